@@ -1,20 +1,17 @@
-"""The study's format. Change it only by adding a migration: old studies must keep opening."""
+"""People, recordings, ratings, analyses, models and jobs."""
 
-from sqlite_utils import Database, Migrations
+from sqlite_utils import Database
 
-migrations = Migrations("surgiskill")
-
-_NOW = "text not null default (strftime('%Y-%m-%dT%H:%M:%SZ'))"
+from surgiskill.study.migrations.sql import NOW, run
 
 
-@migrations()
-def m001_first_tables(db: Database) -> None:
+def migrate(db: Database) -> None:
     tables = f"""
     create table settings (name text primary key, value text not null) strict;
 
     create table people (
         id integer primary key, name text not null, folded_name text not null unique,
-        role text not null, surgeon text, created {_NOW}
+        role text not null, surgeon text, created {NOW}
     ) strict;
     create table links (
         token_hash text primary key,
@@ -26,7 +23,7 @@ def m001_first_tables(db: Database) -> None:
         id integer primary key autoincrement,
         name text not null, path text not null,
         sha256 text not null unique, bytes integer not null, modified_ns integer not null,
-        created {_NOW}
+        created {NOW}
     ) strict;
     create index recordings_path on recordings (path);
     create table videos (
@@ -57,7 +54,7 @@ def m001_first_tables(db: Database) -> None:
         start_frame integer not null, end_frame integer not null,
         start_s real not null, end_s real not null,
         task text not null, surgeon text, operation text, date text, level text,
-        created {_NOW},
+        created {NOW},
         check (end_frame > start_frame)
     ) strict;
     create index clips_recording on clips (recording_id);
@@ -68,14 +65,14 @@ def m001_first_tables(db: Database) -> None:
     ) strict;
     create table rubrics (
         id integer primary key, name text not null, version integer not null,
-        definition text not null, created {_NOW},
+        definition text not null, created {NOW},
         unique (name, version)
     ) strict;
     create table rounds (
         id integer primary key autoincrement,
         name text not null, folded_name text not null unique,
         rubric_id integer not null references rubrics,
-        per_clip integer not null, is_open integer not null default 1, created {_NOW}
+        per_clip integer not null, is_open integer not null default 1, created {NOW}
     ) strict;
     create table assignments (
         id integer primary key autoincrement, key text not null unique,
@@ -90,7 +87,7 @@ def m001_first_tables(db: Database) -> None:
     create table answers (
         id integer primary key, edit_id text not null,
         assignment_id integer not null references assignments,
-        answer text not null, created {_NOW},
+        answer text not null, created {NOW},
         unique (assignment_id, edit_id)
     ) strict;
     create table flags (
@@ -103,7 +100,7 @@ def m001_first_tables(db: Database) -> None:
         clip_id integer not null references clips,
         rater text not null, item text not null references items, score real not null,
         round text not null, repeat integer not null, kind text not null,
-        source text not null, created {_NOW}
+        source text not null, created {NOW}
     ) strict;
     create unique index ratings_once on ratings (item, clip_id, rater, round, repeat, kind);
     create index ratings_clip on ratings (clip_id);
@@ -111,7 +108,7 @@ def m001_first_tables(db: Database) -> None:
     create table analyses (
         id integer primary key autoincrement,
         clip_id integer not null references clips on delete cascade,
-        detector text not null, rate_hz real not null, created {_NOW},
+        detector text not null, rate_hz real not null, created {NOW},
         unique (clip_id, detector, rate_hz)
     ) strict;
     create table boxes (
@@ -126,7 +123,7 @@ def m001_first_tables(db: Database) -> None:
         id integer primary key, edit_id text not null unique,
         analysis_id integer not null references analyses on delete cascade,
         track_id integer not null, label text not null,
-        person_id integer not null references people, created {_NOW}
+        person_id integer not null references people, created {NOW}
     ) strict;
     create index relabels_analysis on relabels (analysis_id);
     create table features (
@@ -140,7 +137,7 @@ def m001_first_tables(db: Database) -> None:
         task text not null, target text not null, kind text not null, source text not null,
         validation text not null,
         parameters text not null, detectors text not null, data_hash text not null,
-        metrics text not null, correlations text not null, created {_NOW}
+        metrics text not null, correlations text not null, created {NOW}
     ) strict;
     create table model_clips (
         model_id integer not null references models on delete cascade,
@@ -149,7 +146,7 @@ def m001_first_tables(db: Database) -> None:
         truth real not null, held_out real not null, withheld text,
         primary key (model_id, clip_id)
     ) strict, without rowid;
-    create table comparisons (task text primary key, result text not null, created {_NOW}) strict;
+    create table comparisons (task text primary key, result text not null, created {NOW}) strict;
 
     create table copies (
         id text primary key,
@@ -163,124 +160,11 @@ def m001_first_tables(db: Database) -> None:
         kind text not null, arguments text not null, title text not null,
         state text not null default 'queued', progress real not null default 0,
         attempts integer not null default 0, message text not null default '',
-        seen integer not null default 0, created {_NOW}
+        seen integer not null default 0, created {NOW}
     ) strict;
     create index jobs_state on jobs (state);
     create index jobs_request on jobs (kind, arguments);
 
     insert into settings values ('id', lower(hex(randomblob(8))))
     """
-    for statement in tables.split(";"):  # executescript would end the migration's transaction
-        db.execute(statement)
-
-
-_FIRST_LABELS = {
-    "instrument": "grasper,clipper,hook,bipolar,scissors,irrigator,specimenbag",
-    "phase": "preparation,calot triangle dissection,clipping and cutting,gallbladder dissection,"
-    "gallbladder packaging,cleaning and coagulation,gallbladder retraction",
-    "event": "clip application",
-    "gesture": ",".join(f"G{number}" for number in range(1, 16)),
-}
-
-
-@migrations()
-def m002_annotations(db: Database) -> None:
-    tables = f"""
-    create table pictures (
-        recording_id integer not null references recordings on delete cascade,
-        frame integer not null, name text not null, path text not null, sha256 text not null,
-        width integer not null, height integer not null, operation text not null,
-        primary key (recording_id, frame), unique (sha256, name)
-    ) strict;
-    create table labels (
-        id integer primary key, kind text not null, name text not null,
-        first_name text not null, is_removed integer not null default 0
-    ) strict;
-    create table layers (
-        id integer primary key autoincrement,
-        person_id integer unique references people, source text unique,
-        check ((person_id is null) != (source is null))
-    ) strict;
-
-    create table seen_frames (
-        recording_id integer not null references recordings on delete cascade,
-        frame integer not null, layer_id integer not null references layers,
-        is_checked integer not null, is_edited integer not null, changed real not null,
-        primary key (recording_id, frame, layer_id)
-    ) strict, without rowid;
-    create table drawn_boxes (
-        key text not null unique, layer_id integer not null references layers,
-        recording_id integer not null references recordings on delete cascade,
-        frame integer not null, label_id integer not null references labels, track_id integer,
-        x1 real not null, y1 real not null, x2 real not null, y2 real not null,
-        occluded integer not null, origin text not null, made_by text not null
-    ) strict;
-    create index drawn_boxes_frame on drawn_boxes (recording_id, layer_id, frame);
-    create table followed (
-        recording_id integer not null references recordings on delete cascade,
-        gap text not null, boxes blob not null,
-        primary key (recording_id, gap)
-    ) strict;
-    create table ranges (
-        key text not null unique, layer_id integer not null references layers,
-        recording_id integer not null references recordings on delete cascade,
-        label_id integer not null references labels,
-        start_s real not null, end_s real not null, on_signal integer not null,
-        made_by text not null, changed real not null
-    ) strict;
-    create index ranges_recording on ranges (recording_id, layer_id);
-
-    create table batches (
-        id integer primary key autoincrement,
-        name text not null, folded_name text not null unique, kind text not null,
-        rate_hz real not null, seed integer not null, created {_NOW}
-    ) strict;
-    create table sheets (
-        id integer primary key autoincrement, key text not null unique,
-        batch_id integer references batches, layer_id integer not null references layers,
-        recording_id integer not null references recordings on delete cascade,
-        start_frame integer not null, end_frame integer not null,
-        start_s real not null default 0, end_s real not null default 0,
-        name text not null default '',
-        state text not null default 'open', note text not null default ''
-    ) strict;
-    create index sheets_place on sheets (recording_id, layer_id);
-    create table edits (
-        id text primary key, person_id integer not null references people,
-        layer_id integer not null references layers,
-        recording_id integer not null references recordings on delete cascade,
-        changes text not null, has_ranges integer not null, notice text not null, created {_NOW}
-    ) strict;
-    create index edits_place on edits (recording_id, layer_id)
-    """
-    for statement in tables.split(";"):
-        db.execute(statement)
-    db.conn.executemany(
-        "insert into labels (kind, name, first_name) values (?1, ?2, ?2)",
-        [(kind, name) for kind, names in _FIRST_LABELS.items() for name in names.split(",")],
-    )
-    gestures_become_ranges = """
-    insert into labels (kind, name, first_name) select distinct 'gesture', gesture, gesture
-        from gestures where gesture not in (select name from labels where kind = 'gesture');
-    insert into layers (source) select 'imported gestures' from gestures limit 1;
-    insert into ranges select hex(randomblob(8)), layers.id, recording_id, labels.id,
-            start_s, end_s, 1, gestures.source, 0
-        from gestures, layers join labels on kind = 'gesture' and name = gesture;
-    drop table gestures
-    """
-    for statement in gestures_become_ranges.split(";"):
-        db.execute(statement)
-
-
-@migrations()
-def m003_detectors(db: Database) -> None:
-    db.execute(
-        f"""
-        create table detectors (
-            id integer primary key autoincrement, recipe text not null, options text not null,
-            sides text not null default '{{}}', curve text not null default '[]',
-            version text, report text, created {_NOW}
-        ) strict
-        """
-    )
-    db.execute("alter table sheets add column picked text")
+    run(db, tables)

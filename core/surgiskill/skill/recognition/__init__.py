@@ -1,0 +1,1 @@
+"""Recognise gestures in a signal. Only `network` and `training` need torch."""

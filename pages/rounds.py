@@ -6,6 +6,7 @@ import streamlit as st
 from surgiskill.rating.answers import FLAGS, IDENTIFIABLE
 from surgiskill.rating.rubrics import Rubric
 from surgiskill.study import rounds
+from surgiskill.study.access import upload_ids
 from surgiskill.study.clips import get_clip, list_clips
 from surgiskill.study.exporting import TABLES, get_table
 from surgiskill.study.people import RATER, TRAINEE, list_people
@@ -79,7 +80,9 @@ def show_new() -> None:
     name = left.text_input("Name", f"Round {len(listed) + 1}")
     rubric = rubrics[right.selectbox("Rubric", list(rubrics))]
     raters = left.multiselect("Raters", people["name"], people["name"][people["role"] == RATER])
-    chosen = right.multiselect("Clips", clips["clip"], placeholder=f"All {len(clips)}")
+    usual = clips["clip"][~clips.index.isin(upload_ids(study))].tolist()
+    but = ", without trainees' uploads" * (len(usual) < len(clips))
+    chosen = right.multiselect("Clips", clips["clip"], placeholder=f"All {len(usual)}{but}")
     most = max(1, len(raters))
     per_clip = left.number_input("Ratings per clip", 1, most, min(most, 3))
     limit, usual = round(100 * rounds.MAX_REPEAT_SHARE), round(100 * rounds.REPEAT_SHARE)
@@ -91,7 +94,7 @@ def show_new() -> None:
             name,
             raters,
             rubric=rubric.name,
-            clips=chosen or clips["clip"].tolist(),
+            clips=chosen or usual,
             per_clip=per_clip,
             repeat_share=repeats / 100,
             practice=practice,

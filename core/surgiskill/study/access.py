@@ -8,11 +8,20 @@ from surgiskill.words import fold, plain_name
 
 
 def own_clips(study: Study, person: Person) -> set[int]:
-    """The clips that the person operated."""
+    """The clips that the person operated. An upload is its uploader's, whatever its surgeon."""
     name = fold(person.surgeon or person.name)
-    rows = study.rows("select id, surgeon from clips where surgeon is not null")
-    own = {surgeon for surgeon in {row["surgeon"] for row in rows} if fold(surgeon) == name}
-    return {row["id"] for row in rows if row["surgeon"] in own}
+    rows = study.rows("select id, surgeon, person_id from clips left join uploads on clip_id = id")
+    own = {each for each in {row["surgeon"] for row in rows} if each and fold(each) == name}
+    return {
+        row["id"]
+        for row in rows
+        if (row["person_id"] == person.id if row["person_id"] else row["surgeon"] in own)
+    }
+
+
+def upload_ids(study: Study) -> set[int]:
+    """The clips that trainees have uploaded. Raters get one only if a researcher picks it."""
+    return {row["clip_id"] for row in study.rows("select clip_id from uploads")}
 
 
 def own_operations(study: Study, people: Sequence[Person]) -> list[set[int]]:

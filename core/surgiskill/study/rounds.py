@@ -13,7 +13,7 @@ from surgiskill.rating.design import assign_raters, order_clips
 from surgiskill.rating.rubrics import MAX_NAME, Rubric
 from surgiskill.rating.table import KINDS
 from surgiskill.study import jobs
-from surgiskill.study.access import own_operations
+from surgiskill.study.access import own_operations, upload_ids
 from surgiskill.study.clips import find_task, list_clips
 from surgiskill.study.items import store_rubric_scales
 from surgiskill.study.people import TRAINEE, Person, get_person
@@ -43,8 +43,9 @@ def create_round(
 ) -> int:
     """Share out the named clips, or a task's, or all, and give the number of ratings to be made.
 
-    By default everyone rates every clip. `practice` maps clips that come first to their reference:
-    a score, a score for each item, or None for the study's consensus.
+    By default everyone rates every clip, but a trainee's upload only if it is named. `practice`
+    maps clips that come first to their reference: a score, a score for each item, or None for the
+    study's consensus.
     """
     if not 0 < len(name := name.strip()) <= MAX_NAME or fold(name) in KINDS:
         raise InputError(
@@ -66,7 +67,8 @@ def create_round(
             _find(listed[listed["has_video"]], list(practice)), practice.items(), strict=True
         )
     }
-    chosen = listed if clips is None else listed.loc[_find(listed, clips)]
+    usual = listed[~listed.index.isin(upload_ids(study))]
+    chosen = usual if clips is None else listed.loc[_find(listed, clips)]
     chosen = chosen[chosen["task"] == find_task(study, task)] if task else chosen
     chosen = chosen[
         ~chosen.index.duplicated() & ~chosen.index.isin(references) & chosen["has_video"]

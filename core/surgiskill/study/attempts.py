@@ -1,0 +1,61 @@
+"""A trainee's clips, in the order in which they were made."""
+
+import re
+
+import pandas as pd
+
+from surgiskill.errors import InputError
+from surgiskill.study.access import own_clips
+from surgiskill.study.clips import list_clips
+from surgiskill.study.people import Person
+from surgiskill.study.store import Study
+from surgiskill.words import fold
+
+
+def order_attempts(study: Study, clips: pd.DataFrame) -> pd.DataFrame:
+    """Rows of `list_clips`, oldest first, with a `title` to show and `is_upload`.
+
+    Clips go by their date. Those with none come first, by name, with `t2` before `t10`.
+    """
+    titles = study.table("select clip_id, title from uploads").set_index("clip_id")["title"]
+    titles = titles.reindex(clips.index)
+    days = {text: _day(text) for text in clips["date"].dropna().unique()}
+    keys = {
+        i: (days.get(date, ""), pd.notna(titles[i]) and i, _natural(name))
+        for i, name, date in clips[["clip", "date"]].itertuples()
+    }
+    clips = clips.assign(title=titles.fillna(clips["clip"]), is_upload=titles.notna())
+    return clips.loc[sorted(keys, key=keys.__getitem__)]
+
+
+def _day(text: str) -> str:
+    """Text that sorts by time. 3/4/2026 is the third of April."""
+    is_day_first = not re.match(r"\d{4}", text)
+    day = pd.to_datetime(text, errors="coerce", format="mixed", dayfirst=is_day_first, utc=True)
+    return "" if pd.isna(day) else day.isoformat()
+
+
+def _natural(name: str) -> str:
+    return re.sub(r"\d+", lambda digits: digits[0].zfill(12), fold(name))
+
+
+def list_attempts(study: Study, person: Person) -> pd.DataFrame:
+    """The person's own clips by id, oldest first. `attempt` counts them within each task."""
+    clips = list_clips(study)
+    clips = order_attempts(study, clips[clips.index.isin(own_clips(study, person))])
+    return clips.assign(attempt=clips.groupby("task").cumcount() + 1)
+
+
+def find_attempt(attempts: pd.DataFrame, clip: int | str | None) -> int:
+    """The id of one of these, by its id, name or title, or else of the newest.
+
+    Someone else's clip gets the same answer as one that does not exist.
+    """
+    if isinstance(clip, str):
+        names = attempts[["clip", "title"]].map(fold)
+        attempts = attempts[(names == fold(clip)).any(axis=1)]
+    elif clip is not None:
+        attempts = attempts[attempts.index == clip]
+    if attempts.empty:
+        raise InputError("The trainee has no clip" + (" yet." if clip is None else f" {clip!r}."))
+    return int(attempts.index[-1])

@@ -1,9 +1,11 @@
 """How long work reports its progress."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Sequence
+from typing import TypeVar
 
 # Called with the share done, from 0 to 1. It may raise to stop the work.
 Progress = Callable[[float], None]
+_Item = TypeVar("_Item")
 
 
 def no_progress(share: float) -> None:
@@ -13,3 +15,12 @@ def no_progress(share: float) -> None:
 def part_of(progress: Progress, start: float, end: float) -> Progress:
     """Report a step that covers `start` to `end` of the whole."""
     return lambda share: progress(start + (end - start) * share)
+
+
+def each_with_progress(
+    items: Sequence[_Item], progress: Progress
+) -> Iterator[tuple[_Item, Progress]]:
+    """Each item, with the way to report its equal share of the whole."""
+    for i, item in enumerate(items):
+        progress(i / len(items))
+        yield item, part_of(progress, i / len(items), (i + 1) / len(items))

@@ -1,17 +1,48 @@
 """Tables of boxes, as `surgiskill detect` writes them."""
 
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 
 from surgiskill.boxes import XYXY
 from surgiskill.errors import InputError
 from surgiskill.formats.cells import Table
-from surgiskill.formats.tables import read_table
+from surgiskill.formats.tables import TABLE_SUFFIXES, read_header, read_table
+from surgiskill.video.probe import MAX_HOURS, MAX_SIDE_PX
+from surgiskill.video.timeline import MAX_RATE_HZ, Timeline, steady_timeline
 from surgiskill.words import fold
 
 MAX_BOXES_A_FRAME = 300
 MAX_LABELS = 100
+_EDGE_SLACK = 0.05  # of the picture: a detector's boxes may pass its edge a little
+_MAX_OUTSIDE = 0.01  # of the boxes
+
+
+@dataclass(frozen=True)
+class BoxTable:
+    """The boxes of a video that is not at hand. `name` is a file's name for it.
+
+    The table has a frame at `rate_hz`, and the video is taken to end with the last one's interval.
+    """
+
+    name: str
+    boxes: pd.DataFrame
+    width: int
+    height: int
+    fps: float
+    rate_hz: float
+
+    @property
+    def frames(self) -> int:
+        return int(self.boxes["frame"].max()) + round(self.fps / self.rate_hz)
+
+    @property
+    def timeline(self) -> Timeline:
+        return steady_timeline(self.frames, self.fps)
 
 
 def read_boxes(path: Path, source: str) -> pd.DataFrame:
@@ -19,7 +50,56 @@ def read_boxes(path: Path, source: str) -> pd.DataFrame:
 
     Where the table has several sources, only the rows of `source` are taken.
     """
-    table = read_table(path, ["frame"])
+    return _take_boxes(read_table(path, ["frame"]), source)
+
+
+def is_box_table(path: Path) -> bool:
+    is_table = path.is_file() and path.suffix.lower() in TABLE_SUFFIXES
+    return is_table and "x1" in read_header(path, ["frame", "x1"])
+
+
+def read_box_tables(path: Path, size: Sequence[float], fps: float) -> list[BoxTable]:
+    """One for each source in the file. `size` and `fps` are those of the videos."""
+    if len(size) != 2 or not all(1 < side <= MAX_SIDE_PX and side % 1 == 0 for side in size):
+        raise InputError(f"{path.name}: width and height must be 2 to {MAX_SIDE_PX} whole pixels.")
+    if not 0 < fps <= MAX_RATE_HZ:
+        raise InputError(f"{path.name}: fps must be above 0 and at most {MAX_RATE_HZ}.")
+    table, found = read_table(path, ["frame"]), []
+    if table.cells.empty:
+        raise InputError(f"{path.name}: holds no box.")
+    sources = table.text("source")
+    if sources.str.casefold().nunique() > 1:
+        table.refuse(sources.isna(), "source", "is blank")
+    by_source = table.cells.groupby(sources.bfill().ffill().fillna("").str.casefold(), sort=False)
+    for _, cells in by_source:
+        name = path.name if len(by_source) == 1 else sources[cells.index[0]] + path.suffix
+        name = re.sub(r"[/\\]", "_", name)
+        boxes = _take_boxes(replace(table, cells=cells), "")
+        rate_hz = fps / _usual_step(boxes["frame"])
+        found.append(BoxTable(name, boxes, int(size[0]), int(size[1]), float(fps), rate_hz))
+        _check_fit(found[-1], path)
+    return found
+
+
+def _usual_step(frames: pd.Series) -> float:
+    """From one frame that the detector saw to the next. Longer steps pass frames with no box."""
+    if not len(steps := np.diff(np.unique(frames))):
+        return 1
+    return float(steps[steps < 1.5 * np.quantile(steps, 0.25, method="lower")].mean())
+
+
+def _check_fit(table: BoxTable, path: Path) -> None:
+    far, size = table.boxes[["x2", "y2"]], np.array([table.width, table.height])
+    if (far <= 1 + _EDGE_SLACK).all(axis=None):
+        raise InputError(f"{path.name}: its boxes look like fractions of the picture, not pixels.")
+    if (far > size * (1 + _EDGE_SLACK)).any(axis=1).mean() > _MAX_OUTSIDE:
+        reach = "its boxes reach to x = {:.0f} and y = {:.0f}".format(*far.max())
+        raise InputError(f"{path.name}: {reach}, so its size is not {size[0]}x{size[1]}.")
+    if table.frames / table.fps > MAX_HOURS * 3600:
+        raise InputError(f"{path.name}: lasts over {MAX_HOURS} hours at {table.fps:g} fps.")
+
+
+def _take_boxes(table: Table, source: str) -> pd.DataFrame:
     boxes = parse_boxes(table, source)
     score = next((name for name in ("score", "confidence") if name in table), None)
     boxes.insert(2, "score", table.numbers(score, needed=True) if score else 1.0)

@@ -40,14 +40,16 @@ def list_clips(study: Study, task: str | None = None, *, only: int | None = None
         select clips.id, clips.name as clip, task, surgeon, operation, date, level, recording_id,
             start_s, end_s, end_s - start_s as duration_s, analyses.id as analysis_id, detector,
             recording_id in (select recording_id from videos) as has_video,
-            recording_id in (select recording_id from signals) as has_signals
+            recording_id in (select recording_id from signals) as has_signals,
+            recording_id in (select recording_id from box_tables) as has_boxes, made_by
         from clips left join analyses on analyses.id = {PRESENT_ANALYSIS}
         where (?1 is null or task = ?1) and (?2 is null or clips.id = ?2) order by folded_name
         """,
         [task and plain_name(task), only],
     )
-    types = dict.fromkeys([*DETAILS, "detector"], "str")
-    return clips.set_index("id").astype(types | {"has_video": "bool", "has_signals": "bool"})
+    types = dict.fromkeys([*DETAILS, "detector", "made_by"], "str")
+    flags = dict.fromkeys(["has_video", "has_signals", "has_boxes"], "bool")
+    return clips.set_index("id").astype(types | flags)
 
 
 def get_clip(study: Study, clip: int | str) -> Clip:
@@ -156,6 +158,11 @@ def edit_clips(study: Study, changes: Mapping[int, Mapping]) -> None:
 
 def remove_clip(study: Study, clip: Clip) -> None:
     """Remove a clip, unless people's work would go with it. Its recording stays."""
+    with study.write() as db:
+        delete_clip(db, clip.id)
+
+
+def delete_clip(db: Database, clip_id: int) -> None:
     work = {
         "ratings": "ratings",
         "a place in a round": "assignments",
@@ -163,11 +170,10 @@ def remove_clip(study: Study, clip: Clip) -> None:
         "using (recording_id, start_frame, end_frame) where batch_id is not null)",
         "relabelled tracks": "relabels join analyses on analyses.id = analysis_id",
     }
-    with study.write() as db:
-        for name, table in work.items():
-            if db.execute(f"select 1 from {table} where clip_id = ?", [clip.id]).fetchone():
-                raise InputError(f"{clip.name} has {name}, so it stays.")
-        db.execute("delete from clips where id = ?", [clip.id])
+    for name, table in work.items():
+        if db.execute(f"select 1 from {table} where clip_id = ?", [clip_id]).fetchone():
+            raise InputError(f"{db.table('clips').get(clip_id)['name']} has {name}, so it stays.")
+    db.execute("delete from clips where id = ?", [clip_id])
 
 
 def _clean(details: Mapping) -> dict[str, str | None]:

@@ -4,7 +4,7 @@ import secrets
 from pathlib import Path
 
 from surgiskill.errors import InputError, describe
-from surgiskill.progress import Progress, no_progress, part_of
+from surgiskill.progress import Progress, each_with_progress, no_progress
 from surgiskill.study import jobs
 from surgiskill.study.analyses import get_tracks, tracks_version
 from surgiskill.study.clips import Clip, get_clip
@@ -54,9 +54,8 @@ def make_round_playback(study: Study, round_id: int, progress: Progress = no_pro
         [round_id],
     )
     problems = []
-    for i, row in enumerate(rows):
+    for row, part in each_with_progress(rows, progress):
         frames = range(row["start_frame"], row["end_frame"])
-        part = part_of(progress, i / len(rows), (i + 1) / len(rows))
         try:
             make_playback(study, row["recording_id"], frames, part)
         except (InputError, OSError) as error:

@@ -15,9 +15,8 @@ def make_clips(study: Study, label: str) -> list[str]:
     """Make a clip of each range of a video that has this label, and give the clips' names."""
     ranges = get_ranges(study)
     is_chosen = ranges["label"].map(fold) == fold(label)
-    return cut_ranges(
-        study, ranges[is_chosen & ranges["recording_id"].isin(list_recordings(study).index)]
-    )
+    is_chosen &= ranges["recording_id"].isin(list_recordings(study, boxes=True).index)
+    return cut_ranges(study, ranges[is_chosen])
 
 
 def cut_ranges(study: Study, ranges: pd.DataFrame) -> list[str]:

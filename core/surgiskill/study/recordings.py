@@ -4,7 +4,8 @@ import hashlib
 import secrets
 import shutil
 import zlib
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import IO
 
@@ -13,18 +14,30 @@ import pandas as pd
 from sqlite_utils import Database
 
 from surgiskill.errors import InputError
-from surgiskill.progress import Progress, no_progress
+from surgiskill.progress import Progress, each_with_progress, no_progress
 from surgiskill.study.store import Study
 from surgiskill.video.decode import read_timeline
-from surgiskill.video.probe import Video, probe
-from surgiskill.video.timeline import Timeline
+from surgiskill.video.probe import MAX_HOURS, Video, join_videos, probe
+from surgiskill.video.timeline import Timeline, join_timelines, steady_timeline
 
 UPLOADS = "uploads"
+_COLUMNS = (
+    "path, sha256, bytes, modified_ns, width, height, quarter_turns, interlaced, "
+    "origin_s, is_indexed, seekable, times"
+)
+# Every stored video file, whether it is a recording or a part of one.
+_FILES = (
+    f"select {_COLUMNS} from recordings join videos on recording_id = id "
+    f"union all select {_COLUMNS} from parts"
+)
 
 
 @dataclass(frozen=True)
 class Recording:
-    """`id` is None until the recording is stored."""
+    """`id` is None until the recording is stored. One of several files has each in `parts`.
+
+    One that was imported as boxes has a size and a timeline, but no pictures.
+    """
 
     id: int | None
     video: Video
@@ -32,35 +45,99 @@ class Recording:
     sha256: str
     bytes: int
     modified_ns: int
+    parts: tuple["Recording", ...] = ()
+    has_pictures: bool = True
 
     def check_file(self) -> None:
-        """Raise if the file is no longer the one that was imported."""
-        path = self.video.path
-        if not path.is_file():
-            raise InputError(f"{path.name}: has moved or gone. Import it from its new place.")
-        if path.stat().st_mtime_ns != self.modified_ns and hash_file(path) != self.sha256:
-            raise InputError(f"{path.name}: has changed since it was imported.")
+        """Raise unless the pictures are there, in the files that were imported."""
+        if not self.has_pictures:
+            raise InputError(f"{self.video.path.name}: was imported as boxes, with no video.")
+        for file in self.parts or [self]:
+            if not (path := file.video.path).is_file():
+                raise InputError(f"{path.name}: has moved or gone. Import it from its new place.")
+            sha256 = file.sha256.split()[0]  # a trainee's upload has more after it
+            if path.stat().st_mtime_ns != file.modified_ns and hash_file(path) != sha256:
+                raise InputError(f"{path.name}: has changed since it was imported.")
 
 
-def list_recordings(study: Study) -> pd.DataFrame:
+def list_recordings(study: Study, *, boxes: bool = False) -> pd.DataFrame:
+    """The videos, by id. With `boxes`, also the recordings that are only a table of boxes."""
     return study.table(
-        "select id, name, width, height, frames, duration_s "
-        "from recordings join videos on recording_id = id order by name"
+        """
+        select id, name, width, height, frames, duration_s, 1 as has_video
+        from recordings join videos on recording_id = id
+        union all select id, name, width, height, frames, frames / fps, 0
+        from recordings join box_tables on recording_id = id where ?
+        order by name, id
+        """,
+        [boxes],
     ).set_index("id")
 
 
 def get_recording(study: Study, recording_id: int) -> Recording:
-    row = study.row(
-        "select * from recordings join videos on recording_id = id where id = ?",
-        [int(recording_id)],
-    )
-    if row is None:
-        raise InputError("That recording has no video in the study.")
-    path = study.folder / row["path"]
+    def find(table: str) -> list[dict]:
+        sql = f"select * from recordings join {table} on recording_id = id where id = ?"
+        return study.rows(sql, [int(recording_id)])
+
+    for row in find("videos"):
+        sql = "select * from parts where recording_id = ? order by position"
+        parts = [_read_file(study, part) for part in study.rows(sql, [row["id"]])]
+        whole = _join(parts, Path(row["name"])) if parts else _read_file(study, row)
+        return replace(whole, id=row["id"])
+    for row in find("box_tables"):
+        video = Video(Path(row["name"]), row["width"], row["height"], 0, False)
+        timeline = steady_timeline(row["frames"], row["fps"])
+        return Recording(row["id"], video, timeline, row["sha256"], 0, 0, has_pictures=False)
+    raise InputError("That recording has no video in the study.")
+
+
+def inspect_files(
+    study: Study, paths: Sequence[Path], progress: Progress = no_progress, name: str | None = None
+) -> Recording:
+    """The files, end to end, as one recording. `name` takes the place of the one that they give."""
+    if len(paths) > 1:
+        probe(paths)  # a part that does not fit is named before the others are read through
+    parts = [inspect_file(study, *each) for each in each_with_progress(paths, progress)]
+    firsts: dict[str, Path] = {}
+    for path, part in zip(paths, parts, strict=True):
+        if (first := firsts.setdefault(part.sha256, path)) != path:
+            raise InputError(f"{path.name}: is a copy of {first.name}, not the part after it.")
+    if len(parts) == 1:
+        return parts[0]
+    return _join(parts, paths[0].with_stem(name) if name else None)
+
+
+def inspect_file(study: Study, path: Path, progress: Progress = no_progress) -> Recording:
+    """The file as a recording. Writes nothing, and does not read a stored file again."""
+    if not path.is_file():
+        raise InputError(f"{path.name}: there is no such file.")
+    status = path.stat()
+    if known := study.row(
+        f"select * from ({_FILES}) where path = ? and bytes = ? and modified_ns = ?",
+        [stored_path(study, path), status.st_size, status.st_mtime_ns],
+    ):
+        return _read_file(study, known)
+    video, sha256 = probe(path), hash_file(path)
+    known = study.row(f"select * from ({_FILES}) where sha256 = ?", [sha256])
+    timeline = _read_file(study, known).timeline if known else read_timeline(video, progress)
+    return Recording(None, video, timeline, sha256, status.st_size, status.st_mtime_ns)
+
+
+def _join(parts: Sequence[Recording], path: Path | None) -> Recording:
+    video = join_videos([part.video for part in parts], path)
+    timeline = join_timelines([part.timeline for part in parts])
+    if timeline.duration_s > MAX_HOURS * 3600:
+        raise InputError(f"{video.path.name}: its parts last over {MAX_HOURS} hours.")
+    sha256 = hashlib.sha256(" ".join(part.sha256 for part in parts).encode()).hexdigest()
+    return Recording(None, video, timeline, sha256, sum(p.bytes for p in parts), 0, tuple(parts))
+
+
+def _read_file(study: Study, row: dict) -> Recording:
+    path, size = study.folder / row["path"], (row["width"], row["height"])
     times = np.frombuffer(zlib.decompress(row["times"]), "<f8")
     return Recording(
-        row["id"],
-        Video(path, row["width"], row["height"], row["quarter_turns"], bool(row["interlaced"])),
+        None,
+        Video(path, *size, row["quarter_turns"], bool(row["interlaced"])),
         Timeline(times, row["origin_s"], bool(row["is_indexed"]), bool(row["seekable"])),
         row["sha256"],
         row["bytes"],
@@ -68,59 +145,63 @@ def get_recording(study: Study, recording_id: int) -> Recording:
     )
 
 
-def inspect_file(study: Study, path: Path, progress: Progress = no_progress) -> Recording:
-    """The file as a recording: a stored one with the same content, or a new one. Writes nothing."""
-    if not path.is_file():
-        raise InputError(f"{path.name}: there is no such file.")
-    status = path.stat()
-    if known := study.row(
-        "select id from recordings where path = ? and bytes = ? and modified_ns = ?",
-        [stored_path(study, path), status.st_size, status.st_mtime_ns],
-    ):
-        return get_recording(study, known["id"])
-    video, sha256 = probe(path), hash_file(path)
-    known = study.row("select id from recordings where sha256 = ?", [sha256])
-    timeline = (
-        get_recording(study, known["id"]).timeline if known else read_timeline(video, progress)
-    )
-    return Recording(None, video, timeline, sha256, status.st_size, status.st_mtime_ns)
-
-
 def store_recording(
     study: Study, db: Database, recording: Recording, into: int | None = None
 ) -> tuple[int, bool]:
-    """The recording's id, and whether it is new. One whose file has moved gets the new path.
+    """The recording's id, and whether it is new. A stored file that has moved gets the new path.
 
     A new video can go `into` a recording that was only a signal so far.
     """
-    video, timeline = recording.video, recording.timeline
-    place = {"path": stored_path(study, video.path), "modified_ns": recording.modified_ns}
-    for known in list(db.query("select * from recordings where sha256 = ?", [recording.sha256])):
-        old = study.folder / known["path"]
-        if not old.is_file() or old.stat().st_mtime_ns != known["modified_ns"]:
-            db.table("recordings").update(known["id"], place)
-        return known["id"], False
-    row = {"name": video.path.name, "sha256": recording.sha256, "bytes": recording.bytes, **place}
+    for file in recording.parts or [recording]:
+        _follow_move(study, db, file)
+    for (known,) in db.execute("select id from recordings where sha256 = ?", [recording.sha256]):
+        return known, False
+    row = {"name": recording.video.path.name, **_file_row(study, recording)}
     recording_id = into or db.table("recordings").insert(row).last_pk
     if into:
         db.table("recordings").update(into, row)
-        _retime_clips(db, into, timeline)
-    db.table("videos").insert(
-        {
-            "recording_id": recording_id,
-            "width": video.width,
-            "height": video.height,
-            "quarter_turns": video.quarter_turns,
-            "interlaced": video.interlaced,
-            "origin_s": timeline.origin_s,
-            "is_indexed": timeline.indexed,
-            "seekable": timeline.seekable,
-            "frames": len(timeline.times),
-            "duration_s": timeline.duration_s,
-            "times": zlib.compress(timeline.times.astype("<f8").tobytes(), 1),
-        }
-    )
+        _retime_clips(db, into, recording.timeline)
+    db.table("videos").insert({"recording_id": recording_id, **_video_row(recording)})
+    for position, part in enumerate(recording.parts):
+        place = {"recording_id": recording_id, "position": position}
+        db.table("parts").insert(place | _file_row(study, part) | _video_row(part))
     return int(recording_id or 0), True
+
+
+def _follow_move(study: Study, db: Database, file: Recording) -> None:
+    for table in ("recordings", "parts"):
+        sql = f"select rowid, path, modified_ns from {table} where sha256 = ?"
+        for rowid, path, modified_ns in db.execute(sql, [file.sha256]).fetchall():
+            if not (old := study.folder / path).is_file() or old.stat().st_mtime_ns != modified_ns:
+                db.execute(
+                    f"update {table} set path = ?, modified_ns = ? where rowid = ?",
+                    [stored_path(study, file.video.path), file.modified_ns, rowid],
+                )
+
+
+def _file_row(study: Study, recording: Recording) -> dict:
+    return {
+        "path": "" if recording.parts else stored_path(study, recording.video.path),
+        "sha256": recording.sha256,
+        "bytes": recording.bytes,
+        "modified_ns": recording.modified_ns,
+    }
+
+
+def _video_row(recording: Recording) -> dict:
+    video, timeline = recording.video, recording.timeline
+    return {
+        "width": video.width,
+        "height": video.height,
+        "quarter_turns": video.quarter_turns,
+        "interlaced": video.interlaced,
+        "origin_s": timeline.origin_s,
+        "is_indexed": timeline.indexed,
+        "seekable": timeline.seekable,
+        "frames": len(timeline.times),
+        "duration_s": timeline.duration_s,
+        "times": zlib.compress(timeline.times.astype("<f8").tobytes(), 1),
+    }
 
 
 def _retime_clips(db: Database, recording_id: int, timeline: Timeline) -> None:
@@ -153,7 +234,7 @@ def save_upload(study: Study, name: str, content: IO[bytes]) -> Path:
 def drop_upload_if_unused(study: Study, path: Path) -> None:
     """Remove an upload that did not become a recording."""
     is_upload = path.parent.parent == study.folder / UPLOADS
-    used = study.row("select 1 from recordings where path = ?", [stored_path(study, path)])
+    used = study.row(f"select 1 from ({_FILES}) where path = ?", [stored_path(study, path)])
     if is_upload and not used:
         shutil.rmtree(path.parent, ignore_errors=True)
 

@@ -17,7 +17,7 @@ from filelock import FileLock
 
 from surgiskill.errors import InputError, InputWarning, describe
 from surgiskill.files import remove
-from surgiskill.progress import Progress, part_of
+from surgiskill.progress import Progress
 from surgiskill.study import copies, jobs
 from surgiskill.study.analyses import analyze_clips
 from surgiskill.study.comparisons import compare_features
@@ -37,17 +37,12 @@ class Cancelled(Exception):
 
 
 def _import(study: Study, progress: Progress, paths: list[str], **options: Any) -> str:
-    total = Imported()
+    files = [study.folder / path for path in paths]
     try:
-        for i, path in enumerate(paths):
-            part = part_of(progress, i / len(paths), (i + 1) / len(paths))
-            try:
-                total += import_path(study, study.folder / path, progress=part, **options)
-            except (InputError, OSError) as error:
-                total.problems.append(describe(error))
+        total = import_path(study, files, progress=progress, **options)
     finally:
-        for path in paths:
-            drop_upload_if_unused(study, study.folder / path)
+        for path in files:
+            drop_upload_if_unused(study, path)
     if total.problems and total == Imported(problems=total.problems):
         raise Failed(total.problems)
     _notes.get().extend(total.problems)
@@ -116,6 +111,7 @@ WORK: dict[str, Callable[..., str]] = {
     "import": _import,
     "export": _export,
     "analyze": _analyze,
+    "upload": _analyze,
     "fit": _fit,
     "train": _train,
     "suggest": _suggest,
@@ -124,9 +120,9 @@ WORK: dict[str, Callable[..., str]] = {
     "round": _round,
     "overlay": _overlay,
 }
-# Someone is waiting to watch a playback copy, so those never queue behind the rest.
+# Someone is waiting to watch a playback copy or for their upload, so those never queue behind the rest.
 LANES = [
-    *(["playback"], ["round"], ["overlay"], ["train"]),
+    *(["playback"], ["round"], ["overlay"], ["train"], ["upload"]),
     ["import", "export", "analyze", "fit", "compare", "suggest"],
 ]
 

@@ -13,9 +13,15 @@ from av.container import InputContainer
 from av.video.reformatter import VideoReformatter
 
 from surgiskill.errors import InputError, InputWarning
-from surgiskill.progress import Progress, no_progress
+from surgiskill.progress import Progress, each_with_progress, no_progress
 from surgiskill.video.probe import Video, decode_packet, open_stream
-from surgiskill.video.timeline import Timeline, announced_s, read_index, sample_number
+from surgiskill.video.timeline import (
+    Timeline,
+    announced_s,
+    join_timelines,
+    read_index,
+    sample_number,
+)
 
 _SEEK_MARGIN_S = 15  # without an index a seek is rough, and a keyframe has to follow it
 _local = threading.local()
@@ -47,54 +53,66 @@ class Scan:
 
     def __init__(self, video: Video, progress: Progress = no_progress) -> None:
         self.video, self._progress = video, progress
-        self._times: list[float] = []
-        self._origin_s, self._seekable = 0.0, True
+        self._parts: list[Timeline] = []
 
     @property
     def timeline(self) -> Timeline:
-        return Timeline(np.array(self._times), self._origin_s, False, self._seekable)
+        return join_timelines(self._parts)
 
     def __iter__(self) -> Iterator[Picture]:
-        times = self._times = []
-        with open_stream(self.video.path) as (container, stream):
-            length_s = (container.duration or 0) / av.time_base
-            step = 1 / float(stream.guessed_rate or 25)
-            shift = 0.0
-            for stamp, stored in _stamped(container, stream):
-                if not times:
-                    self._origin_s = shift = stamp or 0.0
-                    time_s = 0.0
-                elif stamp is None:
-                    time_s = times[-1] + step
-                elif stamp - shift < times[-1] - 0.5:  # the recorder's clock started again
-                    time_s = times[-1] + step
-                    shift, self._seekable = stamp - time_s, False
-                else:
-                    time_s = stamp - shift if stamp - shift > times[-1] else times[-1] + step / 2
-                times.append(time_s)
-                self._progress(min(1, time_s / length_s) if length_s > 0 else 0)
-                yield Picture(len(times) - 1, time_s, stored, self.video.quarter_turns)
-            self._warn_if_short(stream)
+        self._parts, first, start_s = [], 0, 0.0
+        for part, progress in each_with_progress(self.video.parts or [self.video], self._progress):
+            for frame, (time_s, stored) in enumerate(self._scan_file(part, progress), first):
+                yield Picture(frame, start_s + time_s, stored, part.quarter_turns)
+            first += len(self._parts[-1].times)
+            start_s += self._parts[-1].duration_s
 
     def samples(self, rate_hz: float) -> Iterator[Picture]:
         """Only the first picture of each sample's interval."""
         for _, group in itertools.groupby(self, lambda p: sample_number(p.time_s, rate_hz)):
             yield next(group)
 
-    def _warn_if_short(self, stream: av.VideoStream) -> None:
-        count, duration_s = len(self._times), self.timeline.duration_s
-        if count < stream.frames:
-            found = f"announces {stream.frames} frames but {count} decode"
-        elif duration_s < announced_s(stream) - 0.5:
-            found = f"announces {announced_s(stream):.1f} s but {duration_s:.1f} s decode"
-        else:
-            return
-        message = f"{self.video.path.name}: the header {found}; the file may be cut off."
-        warnings.warn(f"{message} Using the {count} frames.", InputWarning, stacklevel=2)
+    def _scan_file(self, video: Video, progress: Progress) -> Iterator[tuple[float, av.VideoFrame]]:
+        times: list[float] = []
+        with open_stream(video.path) as (container, stream):
+            length_s = (container.duration or 0) / av.time_base
+            step = 1 / float(stream.guessed_rate or 25)
+            origin_s, shift, seekable = 0.0, 0.0, True
+            for stamp, stored in _stamped(container, stream):
+                if not times:
+                    origin_s = shift = stamp or 0.0
+                    time_s = 0.0
+                elif stamp is None:
+                    time_s = times[-1] + step
+                elif stamp - shift < times[-1] - 0.5:  # the recorder's clock started again
+                    time_s = times[-1] + step
+                    shift, seekable = stamp - time_s, False
+                else:
+                    time_s = stamp - shift if stamp - shift > times[-1] else times[-1] + step / 2
+                times.append(time_s)
+                progress(min(1, time_s / length_s) if length_s > 0 else 0)
+                yield time_s, stored
+            self._parts.append(Timeline(np.array(times), origin_s, False, seekable))
+            _warn_if_short(video, self._parts[-1], stream)
+
+
+def _warn_if_short(video: Video, timeline: Timeline, stream: av.VideoStream) -> None:
+    count, duration_s = len(timeline.times), timeline.duration_s
+    if count < stream.frames:
+        found = f"announces {stream.frames} frames but {count} decode"
+    elif duration_s < announced_s(stream) - 0.5:
+        found = f"announces {announced_s(stream):.1f} s but {duration_s:.1f} s decode"
+    else:
+        return
+    message = f"{video.path.name}: the header {found}; the file may be cut off."
+    warnings.warn(f"{message} Using the {count} frames.", InputWarning, stacklevel=2)
 
 
 def read_timeline(video: Video, progress: Progress = no_progress) -> Timeline:
     """Every frame's time: from the file's index where that is reliable, else by decoding."""
+    if video.parts:
+        parts = each_with_progress(video.parts, progress)
+        return join_timelines([read_timeline(*each) for each in parts])
     if timeline := read_index(video):
         return timeline
     scan = Scan(video, progress)
@@ -110,15 +128,15 @@ def read_pictures(
     progress: Progress = no_progress,
 ) -> Iterator[Picture]:
     """The given frames, which must ascend."""
-    wanted, done = set(map(int, frames)), 0
-    read = _read_by_index if timeline.indexed else _read_by_count
-    for frame, stored in read(video, timeline, wanted):
-        if frame in wanted:
+    wanted, done, first = np.unique(frames), 0, 0
+    for part, own in zip(video.parts or [video], timeline.parts or [timeline], strict=True):
+        inside = wanted[(wanted >= first) & (wanted < first + len(own.times))]
+        for frame, stored in _read_file(part, own, set((inside - first).tolist())):
             done += 1
             progress(done / len(wanted))
-            yield Picture(frame, float(timeline.times[frame]), stored, video.quarter_turns)
-        if frame >= frames[-1]:
-            break
+            time_s = float(timeline.times[first + frame])
+            yield Picture(first + frame, time_s, stored, part.quarter_turns)
+        first += len(own.times)
     if not done:
         raise InputError(f"{video.path.name}: the video is damaged: no picture decodes.")
     if done < len(wanted):
@@ -126,8 +144,26 @@ def read_pictures(
         warnings.warn(f"{video.path.name}: {message}, and left out.", InputWarning, stacklevel=2)
 
 
+def _read_file(
+    video: Video, timeline: Timeline, wanted: set[int]
+) -> Iterator[tuple[int, av.VideoFrame]]:
+    if not wanted:
+        return
+    read, last = _read_by_index if timeline.indexed else _read_by_count, max(wanted)
+    for frame, stored in read(video, timeline, wanted):
+        if frame in wanted:
+            yield frame, stored
+        if frame >= last:
+            break
+
+
 def deinterlace(pictures: Iterable[Picture]) -> Iterator[Picture]:
     """The same frames without combing. Small copies need none: scaling blends the fields."""
+    for _, alike in itertools.groupby(pictures, lambda p: (p.stored.width, p.stored.height)):
+        yield from _deinterlace(alike)
+
+
+def _deinterlace(pictures: Iterable[Picture]) -> Iterator[Picture]:
     graph, first, waiting = av.filter.Graph(), None, []
     for picture in itertools.chain(pictures, [None]):
         if picture is not None:
@@ -139,8 +175,8 @@ def deinterlace(pictures: Iterable[Picture]) -> Iterator[Picture]:
                     format=first.format,
                     time_base=first.time_base,
                 )
-                nodes = source, graph.add("yadif", "mode=send_frame"), graph.add("buffersink")
-                graph.link_nodes(*nodes).configure()
+                yadif = graph.add("yadif", "mode=send_frame:deint=interlaced")
+                graph.link_nodes(source, yadif, graph.add("buffersink")).configure()
             waiting.append(picture)
             stored = picture.stored.reformat(first.width, first.height, first.format.name)
             stored.pts = picture.frame

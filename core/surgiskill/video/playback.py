@@ -34,7 +34,7 @@ def write_playback(
     def pictures() -> Iterator[tuple[float, np.ndarray | av.VideoFrame]]:
         decoded = read_pictures(video, timeline, frames, progress)
         for picture in deinterlace(decoded) if video.interlaced else decoded:
-            if draw or video.quarter_turns:
+            if draw or picture.quarter_turns:
                 rgb = picture.to_rgb(*size)
                 if draw:
                     draw(rgb, picture.frame)

@@ -1,8 +1,8 @@
 """Open a video file and say what it holds."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import av
@@ -10,6 +10,7 @@ from av.container import InputContainer
 from av.video.stream import VideoStream
 
 from surgiskill.errors import InputError
+from surgiskill.video.parts import name_parts
 
 VIDEO_SUFFIXES = {
     *(".3gp", ".asf", ".avi", ".dv", ".flv", ".m2ts", ".m4v", ".mkv", ".mov", ".mp4"),
@@ -17,6 +18,7 @@ VIDEO_SUFFIXES = {
 }
 MAX_SIDE_PX = 8192
 MAX_HOURS = 24
+_SHAPE_SLACK = 0.025  # 720×576 and 704×576 are both meant as 4:3
 # Containers only. FFmpeg also reads playlists, which would let a file fetch other files or hosts.
 _SAFE = {
     "format_whitelist": "asf,avi,dv,flv,matroska,mov,mpeg,mpegts,mxf,ogg",
@@ -26,13 +28,17 @@ _SAFE = {
 
 @dataclass(frozen=True)
 class Video:
-    """A file that has pictures. `width` and `height` are as displayed."""
+    """A file that has pictures. `width` and `height` are as displayed.
+
+    One with `parts` is those files end to end, at the first's size. Its `path` only names it.
+    """
 
     path: Path
     width: int
     height: int
     quarter_turns: int  # anticlockwise, from stored to displayed
     interlaced: bool
+    parts: tuple["Video", ...] = ()
 
 
 @contextmanager
@@ -66,9 +72,33 @@ def _cause(path: Path, error: av.FFmpegError) -> str:
     return "not a video file, or one that is damaged or in an unsupported format"
 
 
-def probe(path: Path | str) -> Video:
-    """Check that the file is a video whose first picture decodes."""
-    path = Path(path)
+def probe(path: Path | str | Sequence[Path | str]) -> Video:
+    """Check that the file is a video whose first picture decodes. Several are joined, as given."""
+    paths = [Path(path)] if isinstance(path, Path | str) else [Path(each) for each in path]
+    return join_videos([_probe_file(each) for each in paths])
+
+
+def join_videos(parts: Sequence[Video], path: Path | None = None) -> Video:
+    """The parts as one video, which `path` names. They may differ in anything but their shape."""
+    if not parts:
+        raise InputError("No video file was given.")
+    first, paths = parts[0], [part.path for part in parts]
+    for i, part in enumerate(parts):
+        if part.path in paths[:i]:
+            raise InputError(f"{part.path.name}: is given twice as a part of one recording.")
+        if abs(part.width * first.height / (part.height * first.width) - 1) > _SHAPE_SLACK:
+            raise InputError(
+                f"{part.path.name}: its pictures are {part.width}×{part.height}, another shape "
+                f"than {first.path.name}'s {first.width}×{first.height}, so the two cannot be "
+                "one recording."
+            )
+    if len(parts) == 1:
+        return first
+    interlaced = any(part.interlaced for part in parts)
+    return replace(first, path=path or name_parts(paths), interlaced=interlaced, parts=tuple(parts))
+
+
+def _probe_file(path: Path) -> Video:
     with open_stream(path) as (container, stream):
         if max(stream.cctx.width, stream.cctx.height) > MAX_SIDE_PX:
             raise InputError(f"{path.name}: its pictures are over {MAX_SIDE_PX} pixels a side.")

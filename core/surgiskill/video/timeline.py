@@ -1,5 +1,7 @@
 """When each frame is shown, and which frames are samples."""
 
+import itertools
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import av
@@ -18,13 +20,15 @@ class Timeline:
     """`times[frame]` is its `time_s`. `origin_s` is the first picture's timestamp in the file.
 
     In an `indexed` file each packet is one picture, and its timestamp names that picture. A file
-    is `seekable` unless its clock starts again part of the way through.
+    is `seekable` unless its clock starts again part of the way through. A video of several files
+    has each one's own timeline in `parts`.
     """
 
     times: np.ndarray
     origin_s: float
     indexed: bool
     seekable: bool = True
+    parts: tuple["Timeline", ...] = ()
 
     @property
     def duration_s(self) -> float:
@@ -34,6 +38,8 @@ class Timeline:
         """When a frame starts. One past the last frame is the end of the video."""
         if frame < len(self.times):
             return float(self.times[frame])
+        if self.parts:
+            return sum(part.duration_s for part in self.parts)
         last_step = np.median(np.diff(self.times[-10:])) if len(self.times) > 1 else 0.04
         return float(self.times[-1] + last_step)
 
@@ -44,6 +50,21 @@ class Timeline:
     def samples(self, frames: range, rate_hz: float) -> np.ndarray:
         """The frames of a range that are samples, counting time from its first."""
         return frames.start + sample_frames(self.times[frames.start : frames.stop], rate_hz)
+
+
+def steady_timeline(frames: int, fps: float) -> Timeline:
+    """Of frames that follow each other at one rate."""
+    return Timeline(np.arange(frames) / fps, 0, indexed=True)
+
+
+def join_timelines(parts: Sequence[Timeline]) -> Timeline:
+    """Each part starts when the last picture of the one before ends."""
+    if len(parts) == 1:
+        return parts[0]
+    starts = np.cumsum([0, *(part.duration_s for part in parts[:-1])])
+    times = np.concatenate([start + part.times for start, part in zip(starts, parts, strict=True)])
+    indexed, seekable = all(p.indexed for p in parts), all(p.seekable for p in parts)
+    return Timeline(times, parts[0].origin_s, indexed, seekable, tuple(parts))
 
 
 def check_rate(rate_hz: float) -> None:
@@ -67,6 +88,9 @@ def read_index(video: Video) -> Timeline | None:
     That is when packets may not be pictures: in other containers than MP4 and Matroska, with
     interlacing, with a start that depends on earlier pictures, or with a damaged end.
     """
+    if video.parts:
+        known = list(itertools.takewhile(bool, map(read_index, video.parts)))
+        return join_timelines(list(filter(None, known))) if len(known) == len(video.parts) else None
     with open_stream(video.path) as (container, stream):
         if video.interlaced or not container.format.name.startswith(("mov", "matroska")):
             return None

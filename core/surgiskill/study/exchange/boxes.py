@@ -84,7 +84,8 @@ def _match(
             if row.is_still:
                 cause = "the study has no such still, and its picture did not come along"
                 raise InputError(f"{row.place}: {row.source!r} is unknown: {cause}.")
-            raise refuse_unmatched(row.place, row.source)
+            advice = "A table of boxes with no video needs --size and --fps."
+            raise InputError(f"{refuse_unmatched(row.place, row.source)} {advice}")
         rows.append((None, None, None, None, name))
     targets = pd.DataFrame(rows, columns=[*_TARGET, "still"])
     return frames.join(targets.astype(dict.fromkeys(_TARGET, float)))

@@ -4,14 +4,13 @@ from collections import Counter
 from pathlib import PurePath
 from typing import NamedTuple
 
-import numpy as np
 import pandas as pd
 
 from surgiskill.errors import InputError
 from surgiskill.study.pictures import list_folders, list_stills
 from surgiskill.study.recordings import get_recording
 from surgiskill.study.store import Study
-from surgiskill.video.timeline import Timeline
+from surgiskill.video.timeline import Timeline, steady_timeline
 from surgiskill.words import fold
 
 ADVICE = "Import it first, or give the study's video for it with --video NAME."
@@ -26,7 +25,7 @@ class Span(NamedTuple):
 
 
 class Sources:
-    """`recordings` are those with a video or a signal. Each has a `source`, its name in exports.
+    """`recordings` are those with a video, a signal or boxes. `source` is the name in exports.
 
     That is its file's stem or, where two share one, the name of the clip that spans it.
     """
@@ -35,14 +34,17 @@ class Sources:
         self.study = study
         self.recordings = recordings = study.table(
             """
-            select id, name, width, height, hz, duration_s, coalesce(offset_s, 0) as offset_s,
-                signals.frames as signal_frames, coalesce(videos.frames, signals.frames) as length,
+            select id, name, videos.width, videos.height, hz, duration_s,
+                coalesce(offset_s, 0) as offset_s, signals.frames as signal_frames,
+                coalesce(videos.frames, signals.frames, box_tables.frames) as length,
                 videos.frames is not null as has_video, (
                     select name from clips where recording_id = recordings.id and start_frame = 0
-                        and end_frame = coalesce(videos.frames, signals.frames) order by id
+                        and end_frame = coalesce(videos.frames, signals.frames, box_tables.frames)
+                    order by id
                 ) as clip
             from recordings left join videos on videos.recording_id = id
                 left join signals on signals.recording_id = id
+                left join box_tables on box_tables.recording_id = id
             where length is not null order by id
             """
         ).set_index("id")
@@ -103,7 +105,7 @@ class Sources:
         row = self.recordings.loc[recording_id]
         if pd.isna(row["hz"]) or (row["has_video"] and not of_signal):
             return get_recording(self.study, recording_id).timeline
-        return Timeline(np.arange(row["signal_frames"]) / row["hz"], 0, indexed=True)
+        return steady_timeline(row["signal_frames"], row["hz"])
 
     def recording_id(self, name: int | str) -> int:
         """Of a recording, a folder of stills, or a clip's recording."""

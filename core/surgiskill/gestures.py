@@ -9,10 +9,13 @@ import pandas as pd
 
 from surgiskill.resources import ROOT
 
+STARTERS = ROOT / "data" / "gestures"
+_SLACK_S = 0.002  # times are rounded
+
 
 @functools.cache
 def _vocabulary() -> dict[str, dict[str, str]]:
-    return json.loads((ROOT / "data" / "gestures" / "jigsaws.json").read_text())["gestures"]
+    return json.loads((STARTERS / "jigsaws.json").read_text())["gestures"]
 
 
 def describe_gesture(gesture: str) -> str:
@@ -35,3 +38,22 @@ def gesture_at(gestures: pd.DataFrame, times_s: np.ndarray) -> pd.Series:
     row = gestures["start_s"].searchsorted(times_s, side="right") - 1
     found = gestures.reindex(row).reset_index(drop=True)
     return found["gesture"].astype("str").where(found["end_s"].astype(float) > times_s)
+
+
+def within(gestures: pd.DataFrame, start_s: float, end_s: float) -> pd.DataFrame:
+    """The gestures that overlap a stretch of time, cut to it."""
+    cut = gestures.assign(
+        start_s=gestures["start_s"].clip(start_s, end_s),
+        end_s=gestures["end_s"].clip(start_s, end_s),
+    )
+    return cut[cut["end_s"] - cut["start_s"] > _SLACK_S].reset_index(drop=True)
+
+
+def fill_gaps(marked: pd.DataFrame, others: pd.DataFrame, least_s: float) -> pd.DataFrame:
+    """The marked gestures, and the pieces of the others that lie between them, in order."""
+    if marked.empty:
+        return others
+    starts, ends = np.append(-np.inf, marked["end_s"]), np.append(marked["start_s"], np.inf)
+    pieces = [within(others, a, b) for a, b in zip(starts, ends, strict=True) if b - a >= least_s]
+    filling = pd.concat(pieces).query("end_s - start_s >= @least_s")
+    return pd.concat([marked, filling]).sort_values("start_s", ignore_index=True)

@@ -6,6 +6,7 @@ Gestures are timed by the signal's clock. The video's time is that plus the offs
 import json
 import math
 import warnings
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -43,6 +44,10 @@ class Kept:
     @property
     def duration_s(self) -> float:
         return len(self.frames) / self.hz
+
+    @property
+    def span_s(self) -> tuple[float, float]:
+        return self.frames.start / self.hz, self.frames.stop / self.hz
 
     @property
     def timeline(self) -> Timeline:
@@ -89,9 +94,8 @@ def check_alignment(
 def find_offset(study: Study, clip: int | str) -> float | None:
     """Estimate the video's time at the signal's first frame, from when things move in both."""
     recording_id = get_clip(study, clip).recording_id
-    row = study.rows("select * from signals where recording_id = ?", [recording_id])[0]
-    whole = Kept(row["digest"], json.loads(row["channels"]), row["hz"], range(row["frames"]))
-    return _estimate(get_recording(study, recording_id), whole.load(study))
+    whole = whole_signal(study, recording_id)
+    return _estimate(get_recording(study, recording_id), whole.load(study)) if whole else None
 
 
 def _estimate(recording: Recording, signal: Signal) -> float | None:
@@ -205,7 +209,22 @@ def get_signal(study: Study, clip: int | str) -> Signal:
 def get_gestures(study: Study, clip: int | str) -> pd.DataFrame:
     """`start_s, end_s, gesture` for the clip's whole recording, imported or marked."""
     recording_id = get_clip(study, clip).recording_id
-    ranges = get_ranges(study, [recording_id]).query(f"kind == '{GESTURE}'")
-    signal = study.row("select offset_s from signals where recording_id = ?", [recording_id])
-    times = ranges[["start_s", "end_s"]] - (signal["offset_s"] if signal else 0)
-    return times.assign(gesture=ranges["label"]).reset_index(drop=True)
+    return list_gestures(study, [recording_id])[["start_s", "end_s", "gesture"]]
+
+
+def list_gestures(study: Study, recordings: Sequence[int]) -> pd.DataFrame:
+    """`recording_id, start_s, end_s, gesture, made_by, layer`, each by its signal's clock."""
+    ranges = get_ranges(study, recordings)
+    ranges = ranges[ranges["kind"] == GESTURE].drop(columns="kind").reset_index(drop=True)
+    with study.read() as db:
+        offsets = dict(db.execute("select recording_id, offset_s from signals where offset_s"))
+    offset_s = ranges["recording_id"].map(offsets).astype(float).fillna(0)
+    times = {end: ranges[end] - offset_s for end in ("start_s", "end_s")}
+    return ranges.assign(**times).rename(columns={"label": "gesture"})
+
+
+def whole_signal(study: Study, recording_id: int) -> Kept | None:
+    if (row := study.row("select * from signals where recording_id = ?", [recording_id])) is None:
+        return None
+    channels, frames = json.loads(row["channels"]), range(row["frames"])
+    return Kept(row["digest"], channels, row["hz"], frames, row["offset_s"])

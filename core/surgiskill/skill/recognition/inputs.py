@@ -55,7 +55,7 @@ class Layout:
         own = group_channels(self.channels)
         levels = np.append(own, own.max() + 1 + np.arange(len(self.means) // 2 - len(own)))
         changes = levels + levels.max() + 1
-        return np.concatenate([levels, changes, changes.max() + [1, 2, 3]])
+        return np.concatenate([levels, changes, changes.max() + np.arange(1, 4)])
 
 
 def resample(values: np.ndarray, hz: float, to_hz: float) -> np.ndarray:

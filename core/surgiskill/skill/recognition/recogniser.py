@@ -39,7 +39,7 @@ class Reading:
 
 
 class Recogniser:
-    """`about` has the `layout`, the `gestures`, and the `transitions` from each step to the next."""
+    """`about` has the `layout`, the `gestures`, and the `transitions` between steps."""
 
     def __init__(self, model: bytes) -> None:
         import onnxruntime  # slow to import

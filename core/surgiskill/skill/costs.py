@@ -1,0 +1,90 @@
+"""What a stretch of a trial cost, in points: the default highlights.
+
+A trial spends time, and on each sensor travel and roughness. Ratings give each a price, which is
+never a reward. A window's impact is the price of what it spent beyond its due.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from surgiskill.signals import Signal
+from surgiskill.skill.sensors import group_channels
+
+TIME = "time"
+_SMOOTHING_S = 0.1  # the SD of a Gaussian: what it keeps is travel, and the rest is roughness
+_PENALTY = 0.5  # for each clip
+_LEAST_SD = 0.1  # of a logarithm, so that what hardly differs between clips gets no great price
+_LEAST_SHARE = 0.1
+
+
+def measure_spending(signal: Signal) -> pd.DataFrame:
+    """What each frame spent: `time`, and `travel:` and `roughness:` before each sensor's name."""
+    from scipy.ndimage import gaussian_filter1d  # slow to import
+
+    values = signal.values - signal.values[0]
+    # Beyond its ends a channel is taken to go straight on, which is not rough.
+    sd = max(_SMOOTHING_S * signal.hz, 1)
+    pad = int(4 * sd) + 1
+    padded = np.pad(values, [(pad, pad), (0, 0)], "reflect", reflect_type="odd")
+    smooth = gaussian_filter1d(padded, sd, axis=0)
+    amounts = {
+        "travel": np.gradient(smooth, axis=0)[pad:-pad],
+        "roughness": (padded - smooth)[pad:-pad] / signal.hz,
+    }
+    groups, spent = group_channels(signal.channels), {TIME: np.full(len(values), 1 / signal.hz)}
+    for group in np.unique(groups[values.any(axis=0)]):
+        name = min(np.array(signal.channels)[groups == group])
+        for kind, amount in amounts.items():
+            spent[f"{kind}:{name}"] = np.linalg.norm(amount[:, groups == group], axis=1)
+    return pd.DataFrame(spent)
+
+
+@dataclass(frozen=True)
+class Prices:
+    """The points lost for each unit of the logarithm of each total."""
+
+    points: dict[str, float]
+
+    @classmethod
+    def fit(cls, totals: pd.DataFrame, truth: np.ndarray) -> "Prices":
+        """Ridge regression with no negative price. Time, travel and roughness count equally."""
+        from scipy.optimize import nnls  # slow to import
+
+        logs = np.log(totals.where(totals > 0))
+        logs = logs.loc[:, logs.count() >= len(logs) / 2]
+        kinds = logs.columns.str.partition(":").get_level_values(0)
+        scales = logs.std().clip(_LEAST_SD) * np.sqrt(kinds.value_counts()[kinds].to_numpy())
+        inputs = ((logs - logs.mean()) / scales).fillna(0).to_numpy()
+        ridge = np.sqrt(_PENALTY * len(inputs)) * np.eye(len(scales))
+        lost = np.append(truth.mean() - truth, np.zeros(len(scales)))
+        return cls((nnls(np.vstack([inputs, ridge]), lost)[0] / scales).to_dict())
+
+    def spread_over(self, names: pd.Index) -> "Prices":
+        """For other sensors on the same task: each kind's whole price, shared evenly."""
+        kinds = names.str.partition(":").get_level_values(0)
+        whole = pd.Series(self.points).groupby(lambda name: name.partition(":")[0]).sum()
+        return Prices(dict(zip(names, (whole / kinds.value_counts())[kinds], strict=True)))
+
+    def impacts(self, spent: pd.DataFrame, due: np.ndarray, window: int) -> np.ndarray:
+        """For each place of the window: the score, less the score had it spent only its due."""
+        shares = (spent / spent.sum()).fillna(0).to_numpy()
+        dues = np.nan_to_num(due / due.sum(axis=0))
+        sums = np.vstack([np.zeros(shares.shape[1]), (shares - dues).cumsum(axis=0)])
+        left = (1 - sums[window:] + sums[:-window]).clip(_LEAST_SHARE)
+        return np.log(left) @ pd.Series(self.points).reindex(spent.columns, fill_value=0).to_numpy()
+
+
+def find_dues(spent: pd.DataFrame, stretches: np.ndarray, needed: np.ndarray) -> np.ndarray:
+    """What each frame should have spent, up to a factor.
+
+    `stretches` numbers each frame's gesture, or the gap between two, and `needed` is the share of
+    that stretch that an expert would have needed. Within a stretch, a frame is due more the more
+    it moves the work on: nothing for a pause, and no more for haste than for the usual speed.
+    """
+    travel = spent.filter(like="travel:")
+    speed = (travel / travel.mean()).mean(axis=1).fillna(1)
+    progress = speed.clip(upper=speed.median() or speed.mean()) + 1e-9
+    shares = needed * progress / progress.groupby(stretches).transform("sum")
+    return spent.groupby(stretches).transform("sum").to_numpy() * shares.to_numpy()[:, None]

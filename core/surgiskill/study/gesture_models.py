@@ -1,6 +1,7 @@
 """Train and validate a task's gesture model on the study's own labels."""
 
 import datetime
+import json
 from dataclasses import dataclass
 
 import numpy as np
@@ -96,6 +97,22 @@ def evaluate_gestures(
     columns = ["clip", "surgeon", "fold", "truth", "predicted", "frame", "withheld"]
     metrics = summarise(found, ["recogniser", *BASELINES])
     return GestureEvaluation(task, validation, found[columns], metrics)
+
+
+def run_training(study: Study, task: str, *, measure: bool, progress: Progress) -> str:
+    """The page's job: train the task's model, or measure its recipe and keep the figures."""
+    if not measure:
+        return f"Stored {train_gestures(study, task, progress=progress)}."
+    found = evaluate_gestures(study, task, progress=progress)
+    report = {"validation": f"{found.validation}, on {datetime.date.today()}"}
+    study.set_setting(f"gestures {task}", json.dumps(report | {"table": found.table().to_dict()}))
+    return ""
+
+
+def get_report(study: Study, task: str) -> tuple[str, pd.DataFrame] | None:
+    """How the page last measured the task's gestures, and the table of figures."""
+    report = json.loads(study.setting(f"gestures {task}") or "null")
+    return report and (report["validation"], pd.DataFrame(report["table"]))
 
 
 def make_folds(groups: np.ndarray, scheme: str) -> list[tuple[np.ndarray, np.ndarray]]:

@@ -7,6 +7,7 @@ import pandas as pd
 from surgiskill.errors import InputError
 from surgiskill.signals import Signal
 from surgiskill.skill.data import KINEMATICS, VIDEO
+from surgiskill.study.analyses import get_trajectories
 from surgiskill.study.clips import list_clips
 from surgiskill.study.signals import Kept, list_signals
 from surgiskill.study.store import Study
@@ -26,11 +27,7 @@ class Trace:
     kept: Kept | None = None
 
     def load(self, study: Study) -> Signal:
-        from surgiskill.study import analyses  # which imports the whole pipeline
-
-        return (
-            self.kept.load(study) if self.kept else analyses.get_trajectories(study, self.clip_id)
-        )
+        return self.kept.load(study) if self.kept else get_trajectories(study, self.clip_id)
 
 
 def choose_source(clip: pd.Series, source: str | None = None) -> str:

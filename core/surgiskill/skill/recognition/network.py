@@ -59,7 +59,7 @@ class _Committee(nn.Module):
         return (near + 2 * far) / 3
 
 
-def write_networks(members: list[Network], inputs: int, about: dict) -> bytes:
+def export_networks(members: list[Network], inputs: int) -> onnx.ModelProto:
     """One graph that averages the members, with weights of a byte each."""
     graph = io.BytesIO()
     with warnings.catch_warnings(action="ignore"):
@@ -86,5 +86,9 @@ def write_networks(members: list[Network], inputs: int, about: dict) -> bytes:
                 helper.make_node("Cast", [stored.name], [f"{name}.whole"], to=stored.FLOAT),
             ]:
                 model.graph.node.insert(0, node)
+    return model
+
+
+def write_model(model: onnx.ModelProto, about: dict) -> bytes:
     helper.set_model_props(model, {ABOUT: json.dumps(about)})
     return model.SerializeToString()

@@ -15,6 +15,7 @@ STRIDE = 2  # the network answers once for this many steps
 _PACES = (0.8, 1, 1.25)  # a trial is also read a little slower and faster
 _EVIDENCE = 0.5  # of a step, since its neighbours say much the same
 _PAUSE_COST = 8.0
+_UNSURE = 0.68  # of its confidence on the trials that it learnt from
 _OTHER_UNITS = 8  # times the usual spread
 
 
@@ -83,6 +84,8 @@ class Recogniser:
         if is_odd.sum() > np.isfinite(sizes).sum() / 8:
             name = self.layout.channels[is_odd.argmax()]
             return f"channels such as {name} are still, or in other units than the gesture model's"
+        if reading.confidence <= _UNSURE * self.about["confidence"]:
+            return "its motion is unlike what the gesture model learnt from, as in another task"
         return None
 
     def _logits(self, inputs: np.ndarray, pace: float) -> np.ndarray:

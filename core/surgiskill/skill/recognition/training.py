@@ -10,8 +10,8 @@ from torch.nn import functional
 
 from surgiskill.progress import Progress
 from surgiskill.skill.recognition.inputs import MARGIN, Layout, resample, take
-from surgiskill.skill.recognition.network import Network, write_networks
-from surgiskill.skill.recognition.recogniser import STRIDE, find_runs
+from surgiskill.skill.recognition.network import Network, export_networks, write_model
+from surgiskill.skill.recognition.recogniser import STRIDE, Recogniser, find_runs
 from surgiskill.skill.recognition.trials import Recipe, Trial
 
 _STEPS_A_GESTURE = 40  # sets the rate: about 10 Hz for JIGSAWS
@@ -57,7 +57,10 @@ def train(trials: list[Trial], recipe: Recipe, about: dict, progress: Progress) 
         "shortest_s": min(trial.signal.duration_s for trial in trials),
         "recipe": asdict(recipe),
     }
-    return write_networks(members, size[0], about)
+    model = export_networks(members, size[0])
+    reader = Recogniser(write_model(model, about))
+    sure = [reader.read(trial.signal).confidence for trial in trials[:: len(trials) // 12 + 1]]
+    return write_model(model, about | {"confidence": float(np.median(sure))})
 
 
 def _targets(trial: Trial, gestures: list[str], hz: float) -> np.ndarray:

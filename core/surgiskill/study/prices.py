@@ -1,0 +1,39 @@
+"""The prices behind a clip's default highlights, fitted on the task's other rated clips."""
+
+import json
+
+import pandas as pd
+
+from surgiskill.errors import InputError
+from surgiskill.skill.costs import Prices, measure_spending
+from surgiskill.study.store import Study
+from surgiskill.study.traces import Trace
+
+_VERSION = 1  # of `measure_spending`
+
+
+def fit_prices(study: Study, traces: dict[int, Trace], truth: pd.Series) -> Prices:
+    """From the clips that `truth` has."""
+    totals = total_spending(study, [traces[i] for i in truth.index])
+    return Prices.fit(totals, truth[totals.index].to_numpy())
+
+
+def total_spending(study: Study, traces: list[Trace]) -> pd.DataFrame:
+    """A row for each clip that can be measured. Each is worked out once and kept in the study."""
+    keys = {f"spending {_VERSION} {trace.key}": trace for trace in traces}
+    with study.read() as db:
+        sql = "select * from signal_features where key in (select value from json_each(?))"
+        kept = dict(db.execute(sql, [json.dumps(list(keys))]))
+    if new := {key: _measure(study, trace) for key, trace in keys.items() if key not in kept}:
+        with study.write() as db:
+            db.conn.executemany("replace into signal_features values (?, ?)", new.items())
+    kept |= new
+    rows = {each.clip_id: json.loads(kept[f"spending {_VERSION} {each.key}"]) for each in traces}
+    return pd.DataFrame.from_dict({i: row for i, row in rows.items() if row}, orient="index")
+
+
+def _measure(study: Study, trace: Trace) -> bytes:
+    try:
+        return json.dumps(measure_spending(trace.load(study)).sum().to_dict()).encode()
+    except InputError:  # a video in which no instrument could be followed
+        return b"{}"

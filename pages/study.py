@@ -24,11 +24,16 @@ from surgiskill.ui.session import literal, open_study, showing_errors
 from surgiskill.ui.show import show_tabs
 
 EDITABLE = ["task", "surgeon", "operation", "level"]
+JOINING = {
+    "Those named part1, part2 and so on": None,
+    "All the uploads, or all the videos of each folder": True,
+    "None": False,
+}
 
 study = open_study()
 items = list_items(study)
 clips = list_clips(study).join(get_consensus(study, items[0].name if items else ""))
-recordings = list_recordings(study)
+recordings = list_recordings(study, boxes=True)
 
 
 def ask_task(place: st.delta_generator.DeltaGenerator) -> str | None:
@@ -61,6 +66,8 @@ def show_clips() -> None:
         ["clip", *EDITABLE, "date", "start_s", "duration_s", "consensus", "sd", "ratings"]
     ]
     table = table.assign(analysed=clips["analysis_id"].notna())
+    if clips["made_by"].notna().any():
+        table["made_by"] = clips["made_by"]
     key = f"clips {hash(tuple(table.index))}"  # edits go by row number
     st.data_editor(
         table,
@@ -106,6 +113,13 @@ def show_add() -> None:
             low = st.number_input("Lowest score of the scale", value=None, placeholder="1")
             high = st.number_input("Highest score of the scale", value=None, placeholder="5")
             replace = st.checkbox("Replace stored ratings that differ")
+        with st.expander("One operation in several files"):
+            join = JOINING[st.radio("Videos to join as one recording", JOINING)]
+        boxes = st.expander("A table of boxes with no video")
+        with boxes, st.container(horizontal=True, vertical_alignment="bottom"):
+            width = st.number_input("The video's width", 2, value=None, placeholder="pixels")
+            height = st.number_input("The video's height", 2, value=None, placeholder="pixels")
+            fps = st.number_input("Its frames a second", 0.01, value=None, step=1.0, format="%g")
         submitted = st.form_submit_button("Add", type="primary")
     st.caption(
         "Ratings have the columns `clip, rater, score`, or `clip` and a column for each rater. A "
@@ -114,7 +128,9 @@ def show_add() -> None:
     )
     if submitted:
         scale = None if high is None else [1 if low is None else low, high]
-        options = {"task": task, "surgeon": surgeon, "scale": scale, "replace": replace}
+        options: dict = {"task": task, "surgeon": surgeon, "scale": scale, "replace": replace}
+        size = [side for side in (width, height) if side] or None
+        options |= {"join": join, "size": size, "fps": fps}
         start("import", "Importing", paths=paths_to_import(uploads, typed), **options)
 
 
@@ -126,11 +142,13 @@ def show_cut() -> None:
     names = recordings["name"].to_dict()
     recording_id = right.selectbox("Video", list(names), format_func=lambda i: f"{names[i]} ({i})")
     own = clips[clips["recording_id"] == recording_id]
+    chosen, start_s, end_s = recordings.loc[recording_id], None, None
     with left:
-        start_s, end_s = mark_range(
-            study, recording_id, recordings.at[recording_id, "frames"].item()
-        )
-        st.caption("Space plays, the arrows step a frame, I marks the start and O the end.")
+        if chosen["has_video"]:
+            start_s, end_s = mark_range(study, recording_id, int(chosen["frames"]))
+            st.caption("Space plays, the arrows step a frame, I marks the start and O the end.")
+        else:
+            st.info(f"{chosen['duration_s']:.0f} s of boxes, with no video. Type the times.")
     with right:
         with st.container(horizontal=True):
             start_s = ask_time("Start (s)", start_s, recording_id)
@@ -154,7 +172,7 @@ def show_cut() -> None:
 
 st.title("Study")
 with st.container(horizontal=True):
-    st.metric("Videos", len(recordings))
+    st.metric("Videos", int(recordings["has_video"].sum()))
     st.metric("With kinematics", clips["has_signals"].sum())
     st.metric("Clips", len(clips))
     st.metric("Surgeons", clips["surgeon"].nunique())

@@ -35,7 +35,7 @@ from surgiskill.study.recordings import (
 )
 from surgiskill.study.rubrics import all_rubrics
 from surgiskill.study.store import Study
-from surgiskill.video.parts import group_parts, one_recording
+from surgiskill.video.parts import group_parts, name_parts, one_recording
 from surgiskill.video.probe import VIDEO_SUFFIXES
 from surgiskill.video.timeline import Timeline
 from surgiskill.words import fold
@@ -132,8 +132,7 @@ def _import_list(
     """The videos first, since the other files may refer to them."""
     videos = [path for path in paths if path.suffix.lower() in VIDEO_SUFFIXES and not path.is_dir()]
     others, result = [path for path in paths if path not in videos], Imported()
-    # Each upload lies in a folder of its own, which says nothing about it.
-    named = {Path(path.name) if _is_upload(study, path) else path: path for path in videos}
+    named = {_as_known(study, path): path for path in videos}
     named = named if len(named) == len(videos) else {path: path for path in videos}
     groups = [[named[name] for name in own] for own in _group(list(named), options.join)]
     middle = len(videos) / max(1, len(paths))
@@ -201,7 +200,8 @@ def _add_videos(
     name_by_folder: bool = False,
 ) -> None:
     for paths, part in each_with_progress(groups, progress):
-        name = paths[0].parent.resolve().name if name_by_folder else None
+        name = name_parts([_as_known(study, path) for path in paths]).stem
+        name = paths[0].parent.resolve().name if name_by_folder else name
         try:
             recording = inspect_files(study, paths, part, name)
         except (InputError, OSError) as error:
@@ -254,6 +254,11 @@ def _add_clip(
     wishes = [path.stem, *[f"{path.parent.name}_{path.stem}"] * (not _is_upload(study, path))]
     frames = range(len(timeline.times))
     store_clip(db, free_name(db, wishes), recording_id, timeline, frames, options.details)
+
+
+def _as_known(study: Study, path: Path) -> Path:
+    """Each upload lies in a folder of its own, which says nothing about it."""
+    return Path(path.name) if _is_upload(study, path) else path
 
 
 def _is_upload(study: Study, path: Path) -> bool:

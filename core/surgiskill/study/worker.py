@@ -20,10 +20,12 @@ from surgiskill.files import remove
 from surgiskill.progress import Progress
 from surgiskill.study import copies, jobs
 from surgiskill.study.analyses import analyze_clips
+from surgiskill.study.clips import list_clips
 from surgiskill.study.comparisons import compare_features
 from surgiskill.study.exchange.exporting import EXPORTS, export_annotations, export_path
 from surgiskill.study.importing import import_path
 from surgiskill.study.manifests import Imported
+from surgiskill.study.operations import analyze_operation
 from surgiskill.study.recordings import drop_upload_if_unused
 from surgiskill.study.store import Study
 
@@ -55,9 +57,16 @@ def _export(study: Study, progress: Progress, format: str, **options: Any) -> st
 
 
 def _analyze(study: Study, progress: Progress, clips: list[int] | None) -> str:
+    if clips is not None:  # one may have been removed while the job waited
+        clips = list_clips(study).index.intersection(clips).tolist()
     result = analyze_clips(study, clips, progress=progress)
     if result.problems:
         raise Failed([str(result), *result.problems])
+    return ""
+
+
+def _operation(study: Study, progress: Progress, recording_id: int) -> str:
+    analyze_operation(study, recording_id, progress)
     return ""
 
 
@@ -112,6 +121,7 @@ WORK: dict[str, Callable[..., str]] = {
     "export": _export,
     "analyze": _analyze,
     "upload": _analyze,
+    "operation": _operation,
     "fit": _fit,
     "train": _train,
     "suggest": _suggest,
@@ -120,10 +130,10 @@ WORK: dict[str, Callable[..., str]] = {
     "round": _round,
     "overlay": _overlay,
 }
-# Someone is waiting to watch a playback copy or for their upload, so those never queue behind the rest.
+# Someone is waiting for a playback copy or an upload, so those never queue behind the rest.
 LANES = [
     *(["playback"], ["round"], ["overlay"], ["train"], ["upload"]),
-    ["import", "export", "analyze", "fit", "compare", "suggest"],
+    ["import", "export", "analyze", "operation", "fit", "compare", "suggest"],
 ]
 
 

@@ -56,10 +56,13 @@ def one_recording(paths: Sequence[Path], *, join: bool = True, listed: bool = Tr
 
 
 def name_parts(paths: Sequence[Path]) -> Path:
-    """A path that names the whole: `case.mp4` for `case_part1.mp4` and on, or else the first's."""
+    """A path that names the whole: `case.mp4` for `case_part1.mp4` and on, or else the first's.
+
+    Files that are only named `part1` and on go by their folder.
+    """
     first = paths[0]
     match = _PART.fullmatch(first.stem) if len(paths) > 1 else None
-    return first.with_stem(match["name"]) if match and match["name"] else first
+    return first.with_stem(match["name"] or first.parent.name or first.stem) if match else first
 
 
 def _read_name(path: Path) -> _Part | None:

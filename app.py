@@ -16,8 +16,8 @@ from surgiskill.ui.served import current_study
 from surgiskill.ui.session import current_person, showing_errors
 
 PAGES = {
-    RESEARCHER: "study people rubrics rounds rate agreement annotate detector tracking "
-    "motion models highlights",
+    RESEARCHER: "study people rubrics rounds rate agreement cohort annotate detector "
+    "operations tracking motion models highlights",
     TRAINEE: "feedback highlights",
 }
 

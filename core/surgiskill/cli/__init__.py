@@ -9,7 +9,10 @@ import typer
 from surgiskill.cli import (
     detector,
     export,
+    feedback,
+    gestures,
     kinematics,
+    operations,
     people,
     ratings,
     score,
@@ -36,12 +39,17 @@ for command in (
         score.score,
         kinematics.highlights,
         kinematics.tables,
+        feedback.feedback,
+        feedback.cohort,
         detector.train,
     ),
 ):
     app.command(command.__name__.rstrip("_"))(command)
 app.add_typer(people.people, name="people")
 app.add_typer(people.rounds, name="rounds")
+app.add_typer(operations.operations, name="operations")
+app.add_typer(gestures.gestures, name="gestures")
+app.add_typer(feedback.release, name="release")
 
 
 def run() -> None:

@@ -2,7 +2,16 @@
 
 from starlette.routing import Route
 
-from surgiskill.ui.routes import annotate, clips, downloads, exports, rate, signin
+from surgiskill.ui.routes import (
+    annotate,
+    clips,
+    downloads,
+    examples,
+    exports,
+    operations,
+    rate,
+    signin,
+)
 
 _MAX_BODY = 5_000_000
 ROUTES = [
@@ -14,6 +23,10 @@ ROUTES = [
     Route("/api/recordings/{id:int}/frames", clips.recording_frames),
     Route("/api/clips/{id:int}/frames", clips.clip_frames),
     Route("/api/clips/{id:int}/relabel", clips.relabel, methods=["POST"], max_body_size=_MAX_BODY),
+    Route("/api/operations/{id:int}", operations.timeline),
+    Route("/api/operations/{id:int}", operations.decide, methods=["POST"], max_body_size=_MAX_BODY),
+    Route("/api/examples/{key}/video", examples.video),
+    Route("/api/examples/{key}/frames", examples.frames),
     Route("/api/sheets", annotate.save, methods=["POST"], max_body_size=10 * _MAX_BODY),
     Route("/api/sheets/{key}", annotate.content),
     Route("/api/sheets/{key}/labels", annotate.labels),

@@ -43,7 +43,8 @@ def test_analyze_gives_the_studys_own_score(demo, tmp_path, cli):
     )
     assert json.loads((out / "score.json").read_text())["score"] is None
     cli("analyze", video, "--out", out)
-    assert sorted(path.name for path in out.iterdir()) == ["features.json", "tracks.csv"]
+    written = {"camera.csv", "features.json", "quality.json", "tracks.csv"}
+    assert {path.name for path in out.iterdir()} == written
 
 
 def test_evaluate_fit_and_score(demo, tmp_path, cli):

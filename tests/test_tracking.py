@@ -9,9 +9,9 @@ from hypothesis import strategies as st
 import surgiskill
 from making import boxes_at, make_video, scene, write
 from surgiskill.boxes import XYXY, iou
-from surgiskill.features.motion import FEATURES
+from surgiskill.features.motion import ALL_FEATURES, FEATURES
 from surgiskill.pipeline import Analysis, track_boxes
-from surgiskill.track.overlaps import drop_overlaps
+from surgiskill.track.paths import LINKED_COLUMNS
 from surgiskill.video.probe import Video
 from surgiskill.video.timeline import Timeline
 
@@ -114,7 +114,7 @@ def test_too_few_boxes_give_missing_features_and_a_reason(tmp_path, video, point
     analysis.save_overlay(tmp_path / "overlay.mp4")
     features = json.loads((tmp_path / "features.json").read_text())["clipper"]
     assert reason in features.pop("reason")
-    assert features == dict.fromkeys(FEATURES)
+    assert features == dict.fromkeys(ALL_FEATURES)
     assert len(pd.read_csv(tmp_path / "tracks.csv")) == len(points)
 
 
@@ -172,9 +172,10 @@ def test_two_graspers_do_not_make_one_that_jumps():
     ],
 )
 def test_overlapping_boxes(label, box, stays):
-    rows = [(0, label, 0.5, *box), (0, "clipper", 0.9, 0, 0, 100, 100)]
-    kept = drop_overlaps(pd.DataFrame(rows, columns=["sample", "label", "score", *XYXY]))
-    assert kept["score"].tolist() == ([0.9, 0.5] if stays else [0.9])
+    pair = [(label, 0.5, *box), ("clipper", 0.9, 0, 0, 100, 100)]
+    rows = [(frame, *row) for frame in range(5) for row in pair]
+    kept = track(pd.DataFrame(rows, columns=["frame", "label", "score", *XYXY])).tracks
+    assert kept["score"].tolist() == ([0.9, 0.5] if stays else [0.9]) * 5
 
 
 place = st.floats(0.05, 0.95)
@@ -192,7 +193,7 @@ def test_any_boxes_give_consistent_tracks(rows):
     assert (tracks.groupby(["sample", "label"])["primary"].sum() == 1).all()
     for _, same in tracks.groupby(["sample", "detected_label"]):
         corners = same[XYXY].to_numpy()
-        assert (np.triu(iou(corners[:, None], corners), 1) <= 0.1).all()
+        assert (np.triu(iou(corners[:, None], corners), 1) <= 0.6).all()
     measured = analysis.features.dropna(subset="count")
     assert (measured["longest_constant_direction"] <= measured["distance"] + 1e-9).all()
     pd.testing.assert_frame_equal(track(boxes[::-1]).tracks, tracks)
@@ -206,7 +207,9 @@ def test_the_detector_follows_a_rendered_clipper_and_its_boxes_can_be_reused(tmp
     assert set(zip(tracks["track_id"], tracks["label"], strict=True)) == {(1, "clipper")}
     assert iou(tracks[XYXY].to_numpy(), np.array(truth[::5])).min() > 0.6
     boxes = write(tmp_path / "boxes.csv", surgiskill.detect_boxes(path))
-    pd.testing.assert_frame_equal(surgiskill.analyze(path, detections=boxes).tracks, tracks)
+    again = surgiskill.analyze(path, detections=boxes).tracks
+    pd.testing.assert_frame_equal(again[LINKED_COLUMNS[:-1]], tracks[LINKED_COLUMNS[:-1]])
+    assert again["steady_x"].tolist() == pytest.approx(tracks["steady_x"].tolist(), abs=0.01)
 
 
 def test_boxes_on_other_frames_than_the_samples_are_not_lost(tmp_path, video):

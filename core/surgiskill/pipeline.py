@@ -2,28 +2,35 @@
 
 import importlib
 import json
+import math
 import threading
 import warnings
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import asdict, dataclass
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
 from surgiskill.boxes import BOX_COLUMNS, XYXY
-from surgiskill.detect.detector import MIN_SCORE, Detector
+from surgiskill.detect.detector import MIN_SCORE, Detector, Found
 from surgiskill.errors import InputError, InputWarning
-from surgiskill.features.motion import compute_features, features_as_dict
+from surgiskill.features.motion import compute_features, features_as_json
+from surgiskill.features.quality import Quality, measure_quality
+from surgiskill.features.trajectories import make_signal
 from surgiskill.files import replacing
 from surgiskill.formats.boxes import read_boxes
 from surgiskill.formats.folders import find_files
 from surgiskill.formats.images import IMAGE_SUFFIXES, read_image
 from surgiskill.formats.tables import write_csv
 from surgiskill.progress import Progress, no_progress
+from surgiskill.signals import Signal
 from surgiskill.threads import map_in_order
-from surgiskill.track.overlaps import drop_overlaps
+from surgiskill.track.looks import LOOK_COLUMNS, Look, small_size, take_look
+from surgiskill.track.overlaps import mark_overlaps
 from surgiskill.track.paths import add_paths
+from surgiskill.track.poses import HIDDEN, rows_at
+from surgiskill.track.scenes import follow_camera
 from surgiskill.video.decode import Picture, Scan, read_pictures, read_timeline
 from surgiskill.video.overlay import write_overlay
 from surgiskill.video.probe import Video, probe
@@ -39,7 +46,10 @@ from surgiskill.video.timeline import (
 
 @dataclass(frozen=True)
 class Analysis:
-    """The tracks and features of a range of a video, and what made its boxes."""
+    """The tracks and features of a range of a video, and what made its boxes.
+
+    `camera` has a row for each picture that was looked at, and is None for boxes alone.
+    """
 
     video: Video
     timeline: Timeline
@@ -48,16 +58,29 @@ class Analysis:
     made_by: str
     tracks: pd.DataFrame
     features: pd.DataFrame
+    camera: pd.DataFrame | None
+    quality: Quality
 
     @property
     def duration_s(self) -> float:
         return self.timeline.time_at(self.frames.stop) - self.timeline.time_at(self.frames.start)
 
+    def trajectories(self, instruments: Sequence[str] | None = None) -> Signal:
+        """The instruments' paths as a signal that spans the range."""
+        return make_signal(self.tracks, self.duration_s, self.rate_hz, instruments)
+
     def save(self, folder: Path | str) -> None:
-        """Write tracks.csv and features.json."""
+        """Write tracks.csv, features.json, quality.json and camera.csv."""
         write_csv(self.tracks.assign(made_by=self.made_by), Path(folder) / "tracks.csv")
-        with replacing(Path(folder) / "features.json") as partial:
-            partial.write_text(json.dumps(features_as_dict(self.features), indent=2) + "\n")
+        if self.camera is not None:
+            write_csv(self.camera, Path(folder) / "camera.csv")
+        quality = asdict(self.quality) | {"too_poor": self.quality.why_too_poor()}
+        for name, text in [
+            ("features.json", features_as_json(self.features)),
+            ("quality.json", json.dumps(quality, indent=2) + "\n"),
+        ]:
+            with replacing(Path(folder) / name) as partial:
+                partial.write_text(text)
 
     def save_overlay(self, path: Path | str, progress: Progress = no_progress) -> None:
         """Write an MP4 with boxes, labels and trails."""
@@ -65,7 +88,7 @@ class Analysis:
 
 
 def analyze(
-    path: Path | str,
+    path: Path | str | Sequence[Path | str],
     *,
     rate_hz: float = DEFAULT_RATE_HZ,
     detector: Detector | None = None,
@@ -74,22 +97,24 @@ def analyze(
 ) -> Analysis:
     """Track the instruments in a whole video and measure their motion.
 
-    `detections` names a table of boxes to use in place of the detector.
+    Several files are one recording, in the order given. `detections` names a table of boxes to
+    use in place of the detector.
     """
     check_rate(rate_hz)
     video = probe(path)
     # trackpy takes over a second to import, on one core. Decoding can use the others meanwhile.
     threading.Thread(target=importlib.import_module, args=["surgiskill.track.link"]).start()
-    if detections is None:
-        detector = detector or Detector()
-        boxes, timeline = _detect_video(video, detector, rate_hz, MIN_SCORE, progress)
-        made_by = detector.version
-    else:
-        made_by = Path(detections).name
+    if detections is not None:
         boxes = read_boxes(Path(detections), video.path.stem)
-        timeline = read_timeline(video, progress)
-        boxes = _sample_boxes(boxes, timeline, rate_hz, made_by)
-    return track_boxes(boxes, video, timeline, range(len(timeline.times)), rate_hz, made_by)
+        timeline, name = read_timeline(video), Path(detections).name
+        frames = range(len(timeline.times))
+        return analyze_boxes(boxes, video, timeline, frames, rate_hz, name, True, progress)
+    detector = detector or Detector()
+    pictures, get_timeline = _read_video(video, _watching_rate(rate_hz), progress)
+    boxes, camera = _detect_and_watch(video, pictures, detector, rate_hz)
+    timeline = get_timeline()
+    frames = range(len(timeline.times))
+    return track_boxes(boxes, video, timeline, frames, rate_hz, detector.version, camera)
 
 
 def analyze_range(
@@ -102,8 +127,26 @@ def analyze_range(
     """As `analyze`, for a range of frames of a video whose timeline is known."""
     samples = timeline.samples(frames, DEFAULT_RATE_HZ)
     pictures = read_pictures(video, timeline, samples, progress)
-    boxes = _detect_pictures(video, pictures, detector, MIN_SCORE)
-    return track_boxes(boxes, video, timeline, frames, DEFAULT_RATE_HZ, detector.version)
+    boxes, camera = _detect_and_watch(video, pictures, detector, DEFAULT_RATE_HZ)
+    return track_boxes(boxes, video, timeline, frames, DEFAULT_RATE_HZ, detector.version, camera)
+
+
+def analyze_boxes(
+    boxes: pd.DataFrame,
+    video: Video,
+    timeline: Timeline,
+    frames: range,
+    rate_hz: float,
+    made_by: str,
+    pictures: bool = False,
+    progress: Progress = no_progress,
+) -> Analysis:
+    """As `analyze`, for boxes from elsewhere. Without `pictures`, no file is opened."""
+    check_rate(rate_hz)
+    boxes, camera = _sample_boxes(boxes, timeline, frames, rate_hz, made_by), None
+    if pictures:
+        boxes, camera = _watch_boxes(boxes, video, timeline, frames, rate_hz, progress)
+    return track_boxes(boxes, video, timeline, frames, rate_hz, made_by, camera)
 
 
 def detect_boxes(
@@ -129,7 +172,14 @@ def detect_boxes(
         return detect_images([path], detector, min_score)
     if rate_hz is not None:
         check_rate(rate_hz)
-    return _detect_video(probe(path), detector, rate_hz, min_score, progress)[0]
+    video = probe(path)
+    small = detector.input_size(video.width, video.height)
+
+    def detect(picture: Picture) -> list[tuple]:
+        return _rows(video, picture, detector.find(picture.to_rgb(*small), min_score))
+
+    pictures, _ = _read_video(video, rate_hz, progress)
+    return _box_table([row for rows in map_in_order(detect, pictures) for row in rows])
 
 
 def detect_images(
@@ -160,30 +210,89 @@ def detect_images(
     return _box_table(rows)
 
 
-def _detect_video(
-    video: Video, detector: Detector, rate_hz: float | None, min_score: float, progress: Progress
-) -> tuple[pd.DataFrame, Timeline]:
+def _read_video(
+    video: Video, rate_hz: float | None, progress: Progress
+) -> tuple[Iterable[Picture], Callable[[], Timeline]]:
+    """The samples, or every picture, and what gives the timeline once they have been read."""
     if timeline := read_index(video):
         times = timeline.times
         frames = sample_frames(times, rate_hz) if rate_hz else np.arange(len(times))
-        pictures = read_pictures(video, timeline, frames, progress)
-        return _detect_pictures(video, pictures, detector, min_score), timeline
+        return read_pictures(video, timeline, frames, progress), lambda: timeline
     scan = Scan(video, progress)
-    boxes = _detect_pictures(video, scan.samples(rate_hz) if rate_hz else scan, detector, min_score)
-    return boxes, scan.timeline
+    return scan.samples(rate_hz) if rate_hz else scan, lambda: scan.timeline
 
 
-def _detect_pictures(
-    video: Video, pictures: Iterable[Picture], detector: Detector, min_score: float
-) -> pd.DataFrame:
-    small, size = detector.input_size(video.width, video.height), (video.width, video.height) * 2
-    source = video.path.stem
+def _watching_rate(rate_hz: float) -> float:
+    """The camera cannot be followed at under 5 Hz, so slower samples get pictures between them."""
+    return rate_hz * math.ceil(DEFAULT_RATE_HZ / rate_hz)
 
-    def detect(picture: Picture) -> list[tuple]:
-        found = detector.find(picture.to_rgb(*small), min_score)
-        return [(source, picture.frame, label, score, *(box * size)) for label, score, box in found]
 
-    return _box_table([row for rows in map_in_order(detect, pictures) for row in rows])
+def _rows(video: Video, picture: Picture, found: list[Found]) -> list[tuple]:
+    size, source = (video.width, video.height) * 2, video.path.stem
+    return [(source, picture.frame, label, score, *(box * size)) for label, score, box in found]
+
+
+def _detect_and_watch(
+    video: Video, pictures: Iterable[Picture], detector: Detector, rate_hz: float
+) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """The samples' boxes with their looks, and the camera. Each picture is scaled only once."""
+    scaled, small = (
+        detector.input_size(video.width, video.height),
+        small_size(video.width, video.height),
+    )
+    rows, looks = [], []
+
+    def mark_samples() -> Iterator[tuple[Picture, bool]]:
+        start_s, last = None, -1
+        for picture in pictures:
+            start_s = picture.time_s if start_s is None else start_s
+            sample = sample_number(picture.time_s - start_s, rate_hz)
+            yield picture, rate_hz >= DEFAULT_RATE_HZ or sample > last
+            last = int(sample)
+
+    def examine(marked: tuple[Picture, bool]) -> tuple[list[tuple], Look]:
+        picture, is_sample = marked
+        rgb = picture.to_rgb(*scaled)
+        found = detector.find(rgb) if is_sample else []
+        look = take_look(
+            picture.frame, picture.time_s, rgb, small, np.array([f.box for f in found])
+        )
+        return _rows(video, picture, found), look
+
+    def keep_boxes() -> Iterator[Look]:
+        for found, look in map_in_order(examine, mark_samples()):
+            rows.extend(found)
+            looks.extend(look.instruments.tolist())
+            yield look
+
+    camera = follow_camera(keep_boxes())
+    return _box_table(rows).join(pd.DataFrame(looks, columns=LOOK_COLUMNS, dtype=float)), camera
+
+
+def _watch_boxes(
+    boxes: pd.DataFrame,
+    video: Video,
+    timeline: Timeline,
+    frames: range,
+    rate_hz: float,
+    progress: Progress,
+) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """As `_detect_and_watch`, for known boxes. A frame with boxes stands for its sample."""
+    rows, rate_hz = boxes.groupby("frame").indices, _watching_rate(rate_hz)
+    wanted = np.concatenate([np.array(list(rows), int), timeline.samples(frames, rate_hz)])
+    samples = sample_number(timeline.times[wanted] - timeline.times[frames.start], rate_hz)
+    wanted = wanted[np.unique(samples, return_index=True)[1]]
+    corners = boxes[XYXY].to_numpy(float) / ((video.width, video.height) * 2)
+    small, looks = small_size(video.width, video.height), np.full((len(boxes), 3), np.nan)
+
+    def examine(picture: Picture) -> Look:
+        own = rows.get(picture.frame, [])
+        look = take_look(picture.frame, picture.time_s, picture.to_rgb(*small), small, corners[own])
+        looks[own] = look.instruments
+        return look
+
+    camera = follow_camera(map_in_order(examine, read_pictures(video, timeline, wanted, progress)))
+    return boxes.assign(**dict(zip(LOOK_COLUMNS, looks.T, strict=True))), camera
 
 
 def _box_table(rows: list[tuple]) -> pd.DataFrame:
@@ -197,24 +306,25 @@ def _box_table(rows: list[tuple]) -> pd.DataFrame:
 
 
 def _sample_boxes(
-    boxes: pd.DataFrame, timeline: Timeline, rate_hz: float, name: str
+    boxes: pd.DataFrame, timeline: Timeline, frames: range, rate_hz: float, name: str
 ) -> pd.DataFrame:
-    """The boxes on the samples. A table that skips frames gives each sample its first one."""
-    frames = np.unique(boxes["frame"])
-    if frames.size and frames[-1] >= len(timeline.times):
+    """The boxes on a range's samples. A table that skips frames gives each sample its first one."""
+    if (final := boxes["frame"].max()) >= len(timeline.times):
         last = len(timeline.times) - 1
-        raise InputError(f"{name}: has frame {frames[-1]}, but the video's last is {last}.")
-    if frames.size < 3:
+        raise InputError(f"{name}: has frame {final}, but the video's last is {last}.")
+    boxes = boxes[boxes["frame"].between(frames.start, frames.stop - 1)]
+    seen = np.unique(boxes["frame"])
+    if seen.size < 3:
         gap_frames = gap_s = 0.0
     else:
-        gap_frames, gap_s = np.median(np.diff(frames)), np.median(np.diff(timeline.times[frames]))
+        gap_frames, gap_s = np.median(np.diff(seen)), np.median(np.diff(timeline.times[seen]))
     if gap_frames == 1:
-        return boxes[boxes["frame"].isin(sample_frames(timeline.times, rate_hz))]
-    if gap_s * rate_hz > 1.5 and frames.size > 10:
+        return boxes[boxes["frame"].isin(timeline.samples(frames, rate_hz))]
+    if gap_s * rate_hz > 1.5 and seen.size > 10:
         message = f"has boxes at {1 / gap_s:.2g} Hz; tracks hold better with that as the rate"
         warnings.warn(f"{name}: {message}.", InputWarning, stacklevel=2)
-    firsts = np.unique(sample_number(timeline.times[frames], rate_hz), return_index=True)[1]
-    return boxes[boxes["frame"].isin(frames[firsts])]
+    samples = sample_number(timeline.times[seen] - timeline.times[frames.start], rate_hz)
+    return boxes[boxes["frame"].isin(seen[np.unique(samples, return_index=True)[1]])]
 
 
 def track_boxes(
@@ -224,13 +334,18 @@ def track_boxes(
     frames: range,
     rate_hz: float,
     made_by: str,
+    camera: pd.DataFrame | None = None,
 ) -> Analysis:
     """Stage 2: clean, link and measure boxes that lie on samples."""
     from surgiskill.track.link import link_boxes  # trackpy is slow to import; `detect` needs none
 
-    time_s = timeline.times[boxes["frame"].to_numpy()]
-    sample = sample_number(time_s - timeline.times[frames.start], rate_hz)
-    boxes = drop_overlaps(boxes.assign(time_s=time_s, sample=sample))
-    linked = link_boxes(boxes, video.width, video.height, rate_hz)
-    tracks = add_paths(linked, video.width, video.height)
-    return Analysis(video, timeline, frames, rate_hz, made_by, tracks, compute_features(tracks))
+    time_s, start_s = timeline.times[boxes["frame"].to_numpy()], timeline.times[frames.start]
+    boxes = boxes.assign(time_s=time_s, sample=sample_number(time_s - start_s, rate_hz), scene=1)
+    if camera is not None:
+        seen = camera.iloc[rows_at(camera, boxes["frame"])]
+        boxes = boxes.assign(scene=seen["scene"].to_numpy())[~seen["view"].isin(HIDDEN).to_numpy()]
+    linked = link_boxes(mark_overlaps(boxes), video.width, video.height, rate_hz, camera)
+    tracks = add_paths(linked, video.width, video.height, camera)
+    quality = measure_quality(tracks, camera, len(timeline.samples(frames, rate_hz)))
+    features = compute_features(tracks)
+    return Analysis(video, timeline, frames, rate_hz, made_by, tracks, features, camera, quality)

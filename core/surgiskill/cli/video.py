@@ -40,7 +40,7 @@ def detect(
 
 
 def analyze(
-    video: Annotated[Path, Argument(help="A video file.")],
+    videos: Annotated[list[Path], Argument(help="A video file, or the files of one operation.")],
     out: Annotated[Path, Option(help="The folder to write to.")],
     overlay: Annotated[bool, Option("--overlay", help="Also write overlay.mp4.")] = False,
     rate: Annotated[float, Option(help="Samples a second.")] = 5,
@@ -48,20 +48,27 @@ def analyze(
         Path | None, Option(help="Boxes to use in place of the detector.")
     ] = None,
     study: Annotated[Path | None, Option(help="Use this study's detector, and score it.")] = None,
-    task: Annotated[str | None, Option(help="The task, if the study has several.")] = None,
+    task: Annotated[
+        str | None, Option(help="The task, to score with a starter model or a study of several.")
+    ] = None,
+    join: Annotated[
+        bool, Option("--join", help="The files are one recording, whatever their names.")
+    ] = False,
     model: Model = None,
 ) -> None:
     """Track the instruments in a video and measure their motion."""
     import surgiskill
+    from surgiskill.video.parts import one_recording
 
-    if (out / "overlay.mp4").resolve() == video.resolve():
-        raise InputError(f"{video.name}: would be overwritten; choose another folder to write to.")
+    if (out / "overlay.mp4").resolve() in [video.resolve() for video in videos]:
+        raise InputError("overlay.mp4: would be overwritten; choose another folder to write to.")
+    videos = one_recording(videos, join=join)
     opened = surgiskill.Study(study) if study else None
     with progress_bar("Analysing") as progress:
         in_use = surgiskill.get_detector(opened) if opened and not detections else None
         detector = surgiskill.Detector(model) if model else in_use
         analysis = surgiskill.analyze(
-            video, rate_hz=rate, detector=detector, detections=detections, progress=progress
+            videos, rate_hz=rate, detector=detector, detections=detections, progress=progress
         )
     analysis.save(out)
     for earlier in (out / "overlay.mp4", out / "score.json"):  # they would not match these tracks
@@ -74,8 +81,9 @@ def analyze(
         show_table(measured.T.rename_axis(columns=None))
     for label, reason in analysis.features["reason"].dropna().items():
         print(f"{label}: {reason}.")
+    print(analysis.quality)
     print(f"Wrote {count(analysis.tracks['track_id'].nunique(), 'track')} and features to {out}.")
-    if opened:
+    if opened or task:
         try:
             score = surgiskill.score_analysis(opened, analysis, task)
         except InputError as error:

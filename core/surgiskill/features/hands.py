@@ -29,10 +29,10 @@ def compute_hand_metrics(signal: Signal) -> pd.DataFrame:
     for name, speed in speeds.items():
         rows[name] = {"time_s": signal.duration_s}
         if len(speed) > 3:
-            rows[name] |= _measure(speed, signal.hz)
+            rows[name] |= measure_speed(speed, signal.hz)
             other = speeds.get(_other_hand(name, list(speeds)))
-            if other is not None and np.ptp(speed) and np.ptp(other):
-                rows[name]["coordination"] = np.corrcoef(speed, other)[0, 1]
+            if other is not None:
+                rows[name]["coordination"] = coordination(speed, other)
     table = pd.DataFrame.from_dict(rows, orient="index").reindex(columns=list(METRICS))
     return table.rename_axis("hand")
 
@@ -45,8 +45,9 @@ def speed_of(path: np.ndarray, hz: float) -> np.ndarray:
     return np.linalg.norm(steps, axis=1) * hz
 
 
-def _measure(speed: np.ndarray, hz: float) -> dict[str, float]:
-    fast = np.percentile(speed, 95) or speed.max()
+def measure_speed(speed: np.ndarray, hz: float) -> dict[str, float]:
+    """The metrics that need nothing but one hand's speed on each step."""
+    fast = _fast(speed)
     # A movement starts on passing the higher threshold, and lasts until the hand is idle again.
     states = (speed > _MOVING * fast)[(speed > _MOVING * fast) | (speed <= _IDLE * fast)]
     metrics = {
@@ -58,6 +59,26 @@ def _measure(speed: np.ndarray, hz: float) -> dict[str, float]:
     if np.ptp(speed) > 1e-9 * fast:
         metrics |= {"sparc": sparc(speed, hz), "log_dimensionless_jerk": log_jerk(speed, hz)}
     return metrics
+
+
+def _fast(speed: np.ndarray) -> float:
+    return np.percentile(speed, 95) or speed.max()
+
+
+def coordination(speed: np.ndarray, other: np.ndarray) -> float:
+    """The correlation of two hands' speeds, or NaN if one never changes."""
+    return np.corrcoef(speed, other)[0, 1] if np.ptp(speed) and np.ptp(other) else np.nan
+
+
+def economy(steps: np.ndarray) -> float:
+    """The straight lines from each pause to the next, over the way taken. A step is a row."""
+    lengths = np.linalg.norm(steps, axis=1)
+    moving = lengths > _IDLE * _fast(lengths)
+    if not moving.any():
+        return np.nan
+    movement = np.cumsum(~moving)[moving]
+    straight = [np.bincount(movement, axis) for axis in steps[moving].T]
+    return np.linalg.norm(straight, axis=0).sum() / lengths[moving].sum()
 
 
 def sparc(speed: np.ndarray, hz: float) -> float:

@@ -2,22 +2,32 @@
 
 import json
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, field
+from typing import TYPE_CHECKING
 
 import pandas as pd
 from sqlite_utils import Database
 
 from surgiskill.errors import InputError, describe
-from surgiskill.features.motion import FEATURES, compute_features, features_as_dict
+from surgiskill.features.motion import ALL_FEATURES, compute_features, features_as_dict
+from surgiskill.features.quality import Quality, measure_quality
+from surgiskill.features.trajectories import make_signal
 from surgiskill.progress import Progress, no_progress, part_of
-from surgiskill.study.clips import PRESENT_ANALYSIS, get_clip, list_clips
+from surgiskill.signals import Signal
+from surgiskill.study.clips import PRESENT_ANALYSIS, Clip, get_clip, list_clips
+from surgiskill.study.detections import get_detections
 from surgiskill.study.detectors import get_detector
 from surgiskill.study.people import Person, get_owner
 from surgiskill.study.recordings import get_recording
 from surgiskill.study.store import Study
 from surgiskill.track.carry import match_tracks
 from surgiskill.track.paths import LINKED_COLUMNS, add_paths
+from surgiskill.track.poses import CAMERA_COLUMNS
 from surgiskill.words import count, plain_name
+
+if TYPE_CHECKING:
+    from surgiskill.detect.detector import Detector
+    from surgiskill.pipeline import Analysis
 
 MAX_LABEL = 40
 
@@ -36,51 +46,84 @@ class Analysed:
 def analyze_clips(
     study: Study, clips: Sequence[int | str] | None = None, *, progress: Progress = no_progress
 ) -> Analysed:
-    """Detect, track and measure the clips, or all clips, that the detector in use has not.
+    """Detect, track and measure the clips, or all clips, that are new or outdated.
 
     Where a clip had relabelled tracks, the new tracks in their place get those labels.
     """
-    from surgiskill.pipeline import analyze_range  # the pages load this module, but never detect
-
     table = list_clips(study)
     if clips is not None:
         table = table.loc[[get_clip(study, clip).id for clip in clips]]
-    result, detector = Analysed(), get_detector(study)
-    table = table[(table["detector"] != detector.version) & table["has_video"]]
+    is_new = table["analysis_id"].isna() & (table["has_video"] | table["has_boxes"])
+    table, result = table[is_new | table.index.isin(list_outdated(study))], Analysed()
+    detector = get_detector(study) if table["has_video"].any() else None
     ends = table["duration_s"].cumsum() / table["duration_s"].sum()
     for clip_id, start, end in zip(table.index, ends.shift(fill_value=0), ends, strict=True):
         try:
             clip = get_clip(study, clip_id)
-            recording = get_recording(study, clip.recording_id)
-            recording.check_file()
-            analysis = analyze_range(
-                recording.video,
-                recording.timeline,
-                clip.frames,
-                detector,
-                part_of(progress, start, end),
-            )
+            analysis = _analyze(study, clip, detector, part_of(progress, start, end))
         except (InputError, OSError) as error:
             result.problems.append(describe(error))
             continue
-        with study.write() as db:
-            # Meanwhile the clip may have been removed, or analysed by another process.
-            for (analysis_id,) in db.execute(
-                "insert or ignore into analyses (clip_id, detector, rate_hz) "
-                "select id, ?, ? from clips where id = ? returning id",
-                [analysis.made_by, analysis.rate_hz, clip.id],
-            ).fetchall():
-                db.conn.executemany(
-                    f"insert into boxes (analysis_id, {', '.join(LINKED_COLUMNS)}) "
-                    f"values ({analysis_id}{', ?' * len(LINKED_COLUMNS)})",
-                    analysis.tracks[LINKED_COLUMNS].itertuples(index=False),
-                )
-                features, earlier = analysis.features, table.at[clip_id, "analysis_id"]
-                if pd.notna(earlier) and _carry_labels(db, int(earlier), analysis_id):
-                    features = compute_features(_read_tracks(db, analysis_id))
-                _store_features(db, analysis_id, features)
-                result.clips += 1
+        result.clips += _store(study, clip.id, analysis)
     return result
+
+
+def _analyze(
+    study: Study, clip: Clip, detector: "Detector | None", progress: Progress
+) -> "Analysis":
+    from surgiskill import pipeline  # the pages load this module, but never detect
+
+    recording = get_recording(study, clip.recording_id)
+    place = recording.video, recording.timeline, clip.frames
+    if found := get_detections(study, clip.recording_id, clip.frames):
+        return pipeline.analyze_boxes(found.boxes, *place, found.rate_hz, found.made_by)
+    recording.check_file()
+    return pipeline.analyze_range(*place, detector or get_detector(study), progress)
+
+
+def store_analysis(study: Study, clip: int | str, analysis: "Analysis") -> bool:
+    """Keep an analysis of a clip. Says False if it has one by the same maker, at the same rate."""
+    return _store(study, get_clip(study, clip).id, analysis)
+
+
+def _store(study: Study, clip_id: int, analysis: "Analysis") -> bool:
+    key = [analysis.made_by, analysis.rate_hz, clip_id]
+    with study.write() as db:
+        # Meanwhile the clip may have been removed, or analysed by another process.
+        sql = f"select {PRESENT_ANALYSIS} from clips where id = ?"
+        earlier = db.execute(sql, [clip_id]).fetchone()
+        # One from before the camera was followed makes room, but stays: models and labels need it.
+        db.execute(
+            "update analyses set detector = detector || ' (earlier tracking)' "
+            "where detector = ? and rate_hz = ? and clip_id = ? and quality is null",
+            key,
+        )
+        added = db.execute(
+            "insert or ignore into analyses (width, height, quality, detector, rate_hz, clip_id) "
+            "select ?, ?, ?, ?, ?, id from clips where id = ? returning id",
+            [analysis.video.width, analysis.video.height, _as_json(analysis.quality), *key],
+        ).fetchall()
+        for (analysis_id,) in added:
+            _insert(db, "boxes", analysis_id, analysis.tracks[LINKED_COLUMNS])
+            if analysis.camera is not None:
+                _insert(db, "camera", analysis_id, analysis.camera)
+            if earlier[0] is not None and _carry_labels(db, earlier[0], analysis_id):
+                _measure_again(db, analysis_id)
+            else:
+                _store_features(db, analysis_id, analysis.features)
+    return bool(added)
+
+
+def _insert(db: Database, table: str, analysis_id: int, rows: pd.DataFrame) -> None:
+    db.conn.executemany(
+        f"insert into {table} (analysis_id, {', '.join(rows.columns)}) "
+        f"values ({analysis_id}{', ?' * rows.shape[1]})",
+        rows.itertuples(index=False),
+    )
+
+
+def _as_json(quality: Quality) -> str:
+    return json.dumps(asdict(quality))
 
 
 def _carry_labels(db: Database, earlier: int, analysis_id: int) -> bool:
@@ -99,9 +142,19 @@ def _carry_labels(db: Database, earlier: int, analysis_id: int) -> bool:
 
 
 def list_outdated(study: Study) -> list[int]:
-    """The clips whose tracks were made by another detector than the one in use."""
-    made_by = list_clips(study)["detector"].dropna()
-    return made_by.index[made_by != get_detector(study).version].tolist() if len(made_by) else []
+    """The clips whose tracks are by another detector than the one in use, or lack the camera."""
+    clips = list_clips(study).query("has_video").dropna(subset="detector").index
+    if clips.empty:
+        return []
+    return clips[~clips.isin(_list_current(study, get_detector(study).version))].tolist()
+
+
+def _list_current(study: Study, detector: str) -> list[int]:
+    sql = (
+        f"select clips.id from clips join analyses on analyses.id = {PRESENT_ANALYSIS} "
+        "where detector = ? and quality is not null"
+    )
+    return [row["id"] for row in study.rows(sql, [detector])]
 
 
 def find_analysis(study: Study, clip: int | str) -> int | None:
@@ -116,6 +169,39 @@ def get_tracks(study: Study, clip: int | str) -> pd.DataFrame:
         return _read_tracks(db, analysis_id)
 
 
+def get_camera(study: Study, clip: int | str) -> pd.DataFrame | None:
+    """The camera's moves as in camera.csv, or None if the clip's pictures were not looked at."""
+    analysis_id = _need_analysis(study, clip)
+    with study.read() as db:
+        return _read_camera(db, analysis_id)
+
+
+def get_trajectories(
+    study: Study, clip: int | str, instruments: Sequence[str] | None = None
+) -> Signal:
+    """The clip's paths as a signal, whose first frame is at the clip's start."""
+    [about] = study.rows(
+        "select end_s - start_s as duration_s, rate_hz from analyses "
+        "join clips on clips.id = clip_id where analyses.id = ?",
+        [_need_analysis(study, clip)],
+    )
+    return make_signal(get_tracks(study, clip), about["duration_s"], about["rate_hz"], instruments)
+
+
+def get_qualities(
+    study: Study, task: str | None = None, *, only: int | None = None
+) -> dict[int, Quality]:
+    """The quality of each analysed clip, by its id. An outdated analysis may have none."""
+    rows = study.rows(
+        f"""
+        select clips.id, quality from clips join analyses on analyses.id = {PRESENT_ANALYSIS}
+        where (?1 is null or task = ?1) and (?2 is null or clips.id = ?2) and quality is not null
+        """,
+        [task and plain_name(task), only],
+    )
+    return {row["id"]: Quality(**json.loads(row["quality"])) for row in rows}
+
+
 def get_features(study: Study, task: str | None = None, *, only: int | None = None) -> pd.DataFrame:
     """A row for each analysed clip and instrument: `clip_id, clip, label`, features, `reason`."""
     rows = study.table(
@@ -128,8 +214,8 @@ def get_features(study: Study, task: str | None = None, *, only: int | None = No
         [task and plain_name(task), only],
     )
     measured = json.loads(f"[{','.join(rows.pop('measured').tolist())}]")
-    values = pd.DataFrame(measured, columns=[*FEATURES, "reason"])
-    return rows.join(values.astype({**dict.fromkeys(FEATURES, float), "reason": "str"}))
+    values = pd.DataFrame(measured, columns=[*ALL_FEATURES, "reason"])
+    return rows.join(values.astype({**dict.fromkeys(ALL_FEATURES, float), "reason": "str"}))
 
 
 def list_labels(study: Study) -> list[str]:
@@ -161,7 +247,7 @@ def relabel_track(
             "values (coalesce(?, hex(randomblob(16))), ?, ?, ?, ?)",
             [edit_id, analysis_id, int(track_id), label, person.id],
         )
-        _store_features(db, analysis_id, compute_features(_read_tracks(db, analysis_id)))
+        _measure_again(db, analysis_id)
 
 
 def tracks_version(study: Study, clip: int | str) -> str:
@@ -179,8 +265,7 @@ def _need_analysis(study: Study, clip: int | str) -> int:
 
 def _read_tracks(db: Database, analysis_id: int) -> pd.DataFrame:
     width, height, detector = db.execute(
-        "select width, height, detector from analyses join clips on clips.id = clip_id "
-        "join videos using (recording_id) where analyses.id = ?",
+        "select width, height, detector from analyses where id = ?",
         [analysis_id],
     ).fetchone()
     edits = db.execute(
@@ -192,11 +277,29 @@ def _read_tracks(db: Database, analysis_id: int) -> pd.DataFrame:
         "select * from boxes where analysis_id = ?", db.conn, params=[analysis_id]
     )
     labels = boxes["track_id"].map({track_id: label for track_id, label, _ in edits})
+    boxes = boxes.assign(label=labels.astype("str").fillna(boxes["label"]))
     tracks = add_paths(
-        boxes.assign(label=labels.astype("str").fillna(boxes["label"])), width, height
+        boxes.astype({"entry_deg": float}), width, height, _read_camera(db, analysis_id)
     )
     people = tracks["track_id"].map({track_id: name for track_id, _, name in edits})
     return tracks.assign(made_by=detector, labelled_by=people.astype("str").fillna(detector))
+
+
+def _read_camera(db: Database, analysis_id: int) -> pd.DataFrame | None:
+    sql = f"select {', '.join(CAMERA_COLUMNS)} from camera where analysis_id = ? order by frame"
+    numbers = dict.fromkeys(["pan_x", "pan_y", "zoom", "roll_deg"], float)
+    camera = pd.read_sql_query(sql, db.conn, params=[analysis_id]).astype(numbers)
+    return None if camera.empty else camera
+
+
+def _measure_again(db: Database, analysis_id: int) -> None:
+    tracks = _read_tracks(db, analysis_id)
+    _store_features(db, analysis_id, compute_features(tracks))
+    sql = "select quality from analyses where id = ? and quality is not null"
+    for (stored,) in db.execute(sql, [analysis_id]).fetchall():
+        camera, samples = _read_camera(db, analysis_id), json.loads(stored)["samples"]
+        quality = _as_json(measure_quality(tracks, camera, samples))
+        db.execute("update analyses set quality = ? where id = ?", [quality, analysis_id])
 
 
 def _store_features(db: Database, analysis_id: int, features: pd.DataFrame) -> None:

@@ -13,7 +13,7 @@ from surgiskill.track.sides import each_instrument
 from surgiskill.words import count
 
 MIN_LIGHT = 0.12
-MIN_SHARPNESS = 0.3
+MIN_SHARPNESS = 0.24  # a blur of about 0.7% of the picture's width
 MAX_BAD_SHARE = 0.5  # of the samples, for each fault
 MAX_CAMERA_MOTION = 0.5  # pictures a second
 

@@ -57,9 +57,7 @@ def estimate_move(before: Look, after: Look, expected: Move | None = None) -> Fi
     if best and (abs(best.move.turn - 1) > 0.03 or best.support < 0.5):
         # Corners are followed better once the turn is out of the picture.
         best = max(_follow(before, after, best.move), best, key=_support)
-    if best and best.support < 0.5 and likeness(before, after, best.move) < _MIN_LIKENESS:
-        return None
-    return best
+    return best if best and likeness(before, after, best.move) > _MIN_LIKENESS else None
 
 
 def likeness(before: Look, after: Look, move: Move | None = None) -> float:

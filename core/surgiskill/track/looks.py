@@ -9,16 +9,16 @@ PIXELS = 24_000  # of the small picture on which all of this is measured
 CELL_PX = 12
 LOOK_COLUMNS = ["entry_deg", "entry_weight", "shaft_light"]
 CLEAR_ENTRY = 0.12  # of `entry_weight`
-_BLACK = 16  # recorders' black is not quite 0
+_BLACK = 12  # recorders' black is not quite 0
 _DIRECTIONS = np.exp(2j * np.pi * np.arange(36) / 36)
-_RAYS = _DIRECTIONS[:, None] * np.linspace(0.55, 1.45, 7)  # in lengths of a box, from its centre
+_RAYS = _DIRECTIONS[:, None] * np.geomspace(0.45, 2.4, 9)  # in lengths of a box, from its centre
 
 
 @dataclass(frozen=True)
 class Look:
     """One picture, small.
 
-    `texture` is its grey without the lighting, and flat where `lit` is 0. `corners` holds the best
+    `texture` is its grey without the lighting, and flat on the border. `corners` holds the best
     corner off the instruments in each cell of a grid, as x + iy. `detail` is the strength of the
     typical cell's corner, `contrast` that of the whole texture, and `sharpness` its finest part
     against the next. `tissue_share` is the part of the lit picture that is red or yellow.
@@ -27,7 +27,6 @@ class Look:
     frame: int
     time_s: float
     texture: np.ndarray
-    lit: np.ndarray
     corners: np.ndarray
     light: float
     detail: float
@@ -48,23 +47,21 @@ def take_look(
     """Measure an RGB picture at a `small_size`. `boxes` are xyxy in fractions of the picture."""
     small, boxes = _shrink(picture, size), boxes.reshape(-1, 4) * (size * 2)
     red, green, blue = cv2.split(small)
-    brightest = cv2.max(cv2.max(red, green), blue)
-    lit = cv2.erode((cv2.blur(brightest, (3, 3)) > _BLACK).astype(np.uint8), np.ones((5, 5)))
-    texture = _flatten(cv2.cvtColor(small, cv2.COLOR_RGB2GRAY), lit)
-    instruments = np.array([_find_shaft(small, box) for box in boxes]).reshape(-1, 3)
+    grey = cv2.cvtColor(small, cv2.COLOR_RGB2GRAY)
+    lit = cv2.erode((cv2.blur(grey, (3, 3)) > _BLACK).view(np.uint8), np.ones((5, 5)))
+    texture = _flatten(grey, lit)
+    instruments = np.array([_find_shaft(small, texture, box) for box in boxes]).reshape(-1, 3)
     corners, detail = _find_corners(texture, lit, boxes, instruments)
     is_warm = red > cv2.convertScaleAbs(cv2.max(green, blue), alpha=1.1)
-    soft, softer = (cv2.blur(texture, (side, side)) for side in (3, 9))
     return Look(
         frame,
         time_s,
         texture,
-        lit,
         corners,
-        cv2.mean(brightest, lit)[0] / 255,
+        cv2.mean(cv2.max(cv2.max(red, green), blue), lit)[0] / 255,
         detail,
         cv2.meanStdDev(cv2.pyrDown(texture))[1].item(),
-        cv2.norm(texture, soft, cv2.NORM_L2) / (cv2.norm(soft, softer, cv2.NORM_L2) + 1),
+        _measure_sharpness(grey, lit),
         cv2.mean(is_warm.view(np.uint8), lit)[0],
         instruments,
     )
@@ -86,25 +83,46 @@ def _flatten(grey: np.ndarray, lit: np.ndarray) -> np.ndarray:
     return (128 + ((logs - around) * weights * 160).clip(-127, 127)).astype(np.uint8)
 
 
-def _find_shaft(small: np.ndarray, box: np.ndarray) -> tuple[float, float, float]:
+def _measure_sharpness(grey: np.ndarray, lit: np.ndarray) -> float:
+    soft, softer = (cv2.blur(grey.astype(np.float32), (side, side)) for side in (3, 9))
+    inner = cv2.erode(lit, np.ones((9, 9)))
+    fine = cv2.norm(grey.astype(np.float32), soft, cv2.NORM_L2, inner)
+    return fine / (cv2.norm(soft, softer, cv2.NORM_L2, inner) + 1)
+
+
+def _find_shaft(small: np.ndarray, texture: np.ndarray, box: np.ndarray) -> tuple[float, float, float]:
     """The direction from a box to where its instrument enters, how clear that is, and its light.
 
-    The shaft is the ray that stays grey, and unlike most of what surrounds the box.
+    The shaft is the ray that stays grey, and unlike most of what surrounds the box. It
+    runs along the edges inside the box.
     """
     places = complex(*(box[:2] + box[2:] - 1) / 2) + (box[2:] - box[:2]).max() * _RAYS
     maps = places.real.astype(np.float32), places.imag.astype(np.float32)
-    rays = cv2.remap(small, *maps, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
-    rays = rays.astype(np.float32)
-    usual = np.sort(rays.reshape(-1, 3), axis=0)[_RAYS.size // 2]
+    rays = cv2.remap(small, *maps, cv2.INTER_LINEAR).astype(np.float32)
+    if not (is_lit := rays.mean(axis=2) > _BLACK).any():
+        return 0, 0, 0
+    usual = np.sort(rays[is_lit], axis=0)[is_lit.sum() // 2]
     high, low = rays.max(axis=2), rays.min(axis=2)
     greyness = (1 - 2.2 * (high - low) / (high + 25)).clip(0)
     unlike = (np.abs(rays - usual).sum(axis=2) / 120).clip(0, 1)
-    scores = np.square((greyness * unlike).mean(axis=1))
+    likely = np.where(is_lit, greyness * unlike, 0.35)  # it has to reach the border
+    along = (_DIRECTIONS**2 * _find_grain(texture, box).conjugate()).real
+    scores = np.square(np.exp(np.log(likely + 0.05).mean(axis=1)) * (1 + along).clip(0.2))
     best = scores.argmax()
     near = (_DIRECTIONS / _DIRECTIONS[best]).real > 0.8
     heading = scores[near] @ _DIRECTIONS[near]
     weight = np.sqrt(scores[best]) - np.sqrt(scores[~near].max())
-    return float(np.angle(heading, deg=True)), float(weight), float(high[best].mean() / 255)
+    return float(np.angle(heading, deg=True)), float(weight), float(high[best, :3].mean() / 255)
+
+
+def _find_grain(texture: np.ndarray, box: np.ndarray) -> complex:
+    """Twice the direction of the edges in a box, from 0 to 1 long as they agree."""
+    (x1, y1), (x2, y2) = _pixel(box[:2].clip(0)), _pixel(box[2:].clip(0) + 1)
+    if min((inside := texture[y1:y2, x1:x2]).shape) < 3:
+        return 0j
+    across, down = cv2.spatialGradient(inside)
+    slopes = (across + 1j * down).ravel()
+    return complex(-(slopes @ slopes) / (np.vdot(slopes, slopes) + 1))
 
 
 def _find_corners(

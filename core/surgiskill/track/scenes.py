@@ -14,7 +14,7 @@ from surgiskill.track.poses import BLANK, CAMERA_COLUMNS, CLEAR, DISSOLVE, OUTSI
 _ALIKE = 0.5  # two pictures of less likeness can be of different scenes
 _DISSOLVE_REACHES_S = (0.4, 0.8)  # from the middle of a dissolve to pictures on both sides of it
 _DISSOLVE_DIP = 0.88  # an even blend of two pictures has 0.71 of their contrast
-_INSIDE, _OUTSIDE = 0.5, 0.1  # shares of the picture in the colours of tissue
+_INSIDE, _OUTSIDE = 0.5, 0.06  # shares of the picture in the colours of tissue
 _UNKNOWN = (np.nan,) * 4
 
 
@@ -59,7 +59,7 @@ def _find_dissolves(recent: deque[Look]) -> Iterable[int]:
         )
         ends = before.contrast, after.contrast
         is_pale = middle.contrast < min(
-            _DISSOLVE_DIP * np.hypot(*ends) / np.sqrt(2), 1.1 * min(ends)
+            _DISSOLVE_DIP * np.hypot(*ends) / np.sqrt(2), min(ends)
         )
         if (
             is_pale

@@ -1,29 +1,22 @@
-"""Feedback: a trainee's own clips, each with its score."""
+"""Feedback: a trainee's own attempts, what to practise, and a place to add a recording."""
 
 import streamlit as st
 
-from surgiskill.study.access import own_clips
-from surgiskill.study.clips import get_clip, list_clips
+from surgiskill.study.attempts import list_attempts
 from surgiskill.study.people import TRAINEE
-from surgiskill.study.scores import list_models, score_clip
-from surgiskill.ui.player import play_clip
-from surgiskill.ui.session import current_person, literal, open_study
+from surgiskill.ui.feedback import ask_removal, ask_upload, choose_attempt, show_feedback
+from surgiskill.ui.session import current_person, open_study
 
-study = open_study(TRAINEE)
-st.title("Feedback")
-clips = list_clips(study)
-clips = clips[clips.index.isin(own_clips(study, current_person()))]
-if clips.empty:
-    st.info("The study has no clip of yours yet. Its researcher can link your clips to you.")
-    st.stop()
-
-names = clips["clip"].to_dict()
-clip_id = st.selectbox("Clip", list(names), format_func=names.__getitem__, width=320)
-clip = get_clip(study, names[clip_id])
-if list_models(study, clip.task).empty:
-    st.info("There is no score yet: the study has no model for this task.")
-else:
-    st.info(literal(str(score_clip(study, clip))))
-if clips.at[clip.id, "has_video"]:
-    play_clip(study, clip)
-st.caption("Scores are for training and research, not for credentialing.")
+study, person = open_study(TRAINEE), current_person()
+attempts = list_attempts(study, person)
+st.html("<style>[data-testid=stMainBlockContainer] { max-width: 72rem !important; }</style>")
+st.title("Feedback", anchor=False)
+with st.container():
+    if attempts.empty:
+        st.info("The study has no clip of yours yet. Add a recording to get feedback on it.")
+ask_upload(study, attempts)
+if not attempts.empty:
+    clip_id = choose_attempt(attempts)
+    show_feedback(study, person, clip_id)
+    if attempts.at[clip_id, "is_upload"]:
+        ask_removal(study, clip_id)

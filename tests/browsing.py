@@ -69,6 +69,13 @@ def download(page, name):
     return started.value.path()
 
 
+def upload(page, path):
+    """On the Feedback page."""
+    with page.expect_response(lambda response: response.request.method == "PUT"):
+        page.locator("input[type=file]").set_input_files(path)
+    press(page, "Get feedback")
+
+
 def go(page, name):
     page.get_by_role("link", name=name, exact=True).click()
     expect(page.get_by_role("heading", name=name, level=1)).to_be_visible()

@@ -1,4 +1,4 @@
-"""A whole clip's motion against well-rated clips', and the moment that shows each difference."""
+"""A whole clip's motion against experts', and the moment that shows each difference."""
 
 import numpy as np
 import pandas as pd
@@ -43,7 +43,7 @@ def _unusual(measure: str, value: float, values: np.ndarray) -> float:
 
 
 def find_moment(path: np.ndarray, hz: float, measure: str, taken: list[Span]) -> Span:
-    """The few seconds of a path that show the measure most, if possible apart from those `taken`."""
+    """The few seconds of a path that show the measure most, if possible outside those `taken`."""
     size = max(1, round(min(WINDOW_S * hz, (len(path) - 1) / 4)))
     steps = np.diff(path, axis=0)
     lengths = np.linalg.norm(steps, axis=1)

@@ -1,4 +1,4 @@
-"""Raters' mean score with its uncertainty."""
+"""What raters said: their comments, and their mean score with its uncertainty."""
 
 from dataclasses import dataclass
 
@@ -6,6 +6,14 @@ import numpy as np
 import pandas as pd
 
 COVERAGE = 0.9
+
+
+@dataclass(frozen=True)
+class Comment:
+    """`time_s` is from the start of the clip."""
+
+    time_s: float
+    text: str
 
 
 @dataclass(frozen=True)

@@ -6,8 +6,9 @@ import pandas as pd
 
 from surgiskill.errors import InputError
 from surgiskill.study.access import own_clips
-from surgiskill.study.clips import list_clips
+from surgiskill.study.clips import Clip, list_clips
 from surgiskill.study.people import Person
+from surgiskill.study.signals import list_signals
 from surgiskill.study.store import Study
 from surgiskill.words import fold
 
@@ -59,3 +60,17 @@ def find_attempt(attempts: pd.DataFrame, clip: int | str | None) -> int:
     if attempts.empty:
         raise InputError("The trainee has no clip" + (" yet." if clip is None else f" {clip!r}."))
     return int(attempts.index[-1])
+
+
+def to_clip_time(study: Study, clip: Clip, ranges: pd.DataFrame) -> pd.DataFrame:
+    """Rows with `start_s, end_s` by the signal's clock, cut to the clip and timed from it."""
+    ends = ["start_s", "end_s"]
+    duration_s = list_clips(study, only=clip.id)["duration_s"].item()
+    times = (ranges[ends].astype(float) + find_shift(study, clip)).clip(0, duration_s).round(3)
+    return ranges.assign(**times)[times["end_s"] > times["start_s"]]
+
+
+def find_shift(study: Study, clip: Clip) -> float:
+    """The time in the clip at which its recording's signal starts, or else its video."""
+    signal = list_signals(study, only=clip.id).get(clip.id)
+    return (signal.offset_s if signal else 0) - list_clips(study, only=clip.id)["start_s"].item()

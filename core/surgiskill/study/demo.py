@@ -17,14 +17,23 @@ from surgiskill.study.analyses import analyze_clips
 from surgiskill.study.assignments import save_answer
 from surgiskill.study.clips import get_clip
 from surgiskill.study.copies import make_playback
+from surgiskill.study.examples import release_example
 from surgiskill.study.importing import import_path
-from surgiskill.study.people import add_person, get_owner, get_person
+from surgiskill.study.people import TRAINEE, add_person, get_owner, get_person
+from surgiskill.study.releases import release_ratings
 from surgiskill.study.rounds import create_round
 from surgiskill.study.store import Study
 
 SKILLS = [1.6, 2.2, 2.7, 3.1, 3.5, 3.9, 4.3, 4.7]  # one for each simulated surgeon
 CLIPS_EACH = 4
+GAIN = 0.2  # in skill, from one clip to a surgeon's next
 BIASES = [-0.4, 0, 0.1, 0.3]  # one for each simulated rater
+_COMMENTS = {  # by the rater's number, and whether the clip is good
+    ("1", False): (2.4, "Missed the target here. Slow down as you get close."),
+    ("2", False): (4.6, "Several tries before closing. Line up once, then commit."),
+    ("3", False): (0.6, "Good, calm entry."),
+    ("3", True): (1.2, "Direct approach."),
+}
 
 
 def open_demo(folder: Path | str, progress: Progress = no_progress) -> Study:
@@ -50,7 +59,8 @@ def _build(study: Study, progress: Progress) -> None:
         progress(0.6 * number / (len(SKILLS) * CLIPS_EACH))
         person, turn = divmod(number, CLIPS_EACH)
         letter = chr(ord("A") + person)
-        name, skill = f"sim_{letter}{turn + 1}", np.clip(rng.normal(SKILLS[person], 0.35), 1, 5)
+        usual = SKILLS[person] + GAIN * (turn - (CLIPS_EACH - 1) / 2)
+        name, skill = f"sim_{letter}{turn + 1}", np.clip(rng.normal(usual, 0.25), 1, 5)
         render_clip(files / f"{name}.mp4", path := simulate_path(skill, rng), rng)
         write_csv(sense_path(path, FPS, rng), files / f"{name}.csv")
         write_csv(simulate_gestures(len(path) / FPS), files / f"{name}_gestures.csv")
@@ -78,9 +88,12 @@ def _build(study: Study, progress: Progress) -> None:
     create_round(
         study, "Try it", [get_owner(study).name], clips=clips[1:], practice={clips[0]: None}
     )
+    add_person(study, "simulated trainee", TRAINEE, "simulated B")
+    release_ratings(study)
+    release_example(study, example := max(rated, key=rated.__getitem__))
     with study.write() as db:
         db.execute("delete from jobs")  # the other clips are copied when someone opens them
-    for name in clips:
+    for name in [*clips, example, f"sim_B{CLIPS_EACH}"]:
         clip = get_clip(study, name)
         make_playback(study, clip.recording_id, clip.frames)
 
@@ -96,5 +109,7 @@ def _simulate_round(study: Study, skills: dict[str, float], rng: np.random.Gener
         "order by assignments.id"
     ):
         score = round(np.clip(rng.normal(skills[row["clip"]] + raters[row["rater"]], 0.5), 1, 5))
-        answer = Answer({"score": score}, seconds_spent=rng.uniform(8, 16), share_watched=1)
+        time_s, text = _COMMENTS.get((row["rater"][-1], skills[row["clip"]] >= 3), (0, ""))
+        comments = [{"time_s": time_s, "text": f"{text} (simulated)"}] if text else []
+        answer = Answer({"score": score}, [], comments, rng.uniform(8, 16), share_watched=1)
         save_answer(study, get_person(study, row["rater"]), row["key"], answer, row["key"])

@@ -12,9 +12,9 @@ from dataclasses import asdict, dataclass
 import pandas as pd
 
 from surgiskill.errors import InputError
-from surgiskill.feedback.rated import Rated, add_intervals
+from surgiskill.feedback.rated import Comment, Rated, add_intervals
 from surgiskill.study.clips import find_task, get_clip, list_clips
-from surgiskill.study.items import list_items
+from surgiskill.study.items import Item, list_items
 from surgiskill.study.people import Person, get_owner
 from surgiskill.study.ratings import get_consensus
 from surgiskill.study.rubrics import all_rubrics
@@ -35,14 +35,6 @@ _STATE = f"""
             where clip_id = clips.id and is_open and not is_done and reference is null) as waiting
     from clips)
 """
-
-
-@dataclass(frozen=True)
-class Comment:
-    """`time_s` is from the start of the clip."""
-
-    time_s: float
-    text: str
 
 
 @dataclass(frozen=True)
@@ -145,7 +137,11 @@ def release_ratings(
         clip_id: json.dumps(own[["time_s", "text", "shared"]].to_dict("split")["data"])
         for clip_id, own in comments.groupby("clip_id")
     }
-    scores = _summarise(study, listed.loc[ids])
+    scores: dict[int, dict] = {clip_id: {} for clip_id in listed.index}
+    for name in listed.loc[ids, "task"].unique():
+        for item in list_items(study, name):
+            for clip_id, rated in summarise_ratings(study, name, item).items():
+                scores.setdefault(clip_id, {})[item.name] = asdict(rated)
     by = (person or get_owner(study)).id
     with study.write() as db:
         db.conn.executemany(
@@ -167,27 +163,24 @@ def withdraw_ratings(
         return db.execute(sql, [ids]).rowcount
 
 
-def _summarise(study: Study, clips: pd.DataFrame) -> dict[int, dict[str, dict]]:
-    titles = {item.key: item.title for rubric in all_rubrics(study) for item in rubric.items}
-    scores: dict[int, dict[str, dict]] = {clip_id: {} for clip_id in clips.index}
-    for task in clips["task"].unique():
-        of_task = list_clips(study, task).index
-        for item in list_items(study, task):
-            consensus = get_consensus(study, item.name)
-            table = add_intervals(consensus[consensus.index.isin(of_task)], item.scale).round(2)
-            for clip_id, row in table[table.index.isin(clips.index)].iterrows():
-                low, high = (None if pd.isna(row[end]) else row[end] for end in ("low", "high"))
-                rated = Rated(
-                    titles.get(item.name) or item.name.replace("_", " ").capitalize(),
-                    row["consensus"],
-                    low,
-                    high,
-                    scale=list(item.scale),
-                    ratings=int(row.fillna(0)["ratings"]),
-                    is_settled=bool(pd.notna(row["adjudicated"])),
-                )
-                scores[clip_id][item.name] = asdict(rated)
-    return scores
+def summarise_ratings(study: Study, task: str, item: Item) -> dict[int, Rated]:
+    """One item's score as it now is, for each of the task's rated clips."""
+    titles = {each.key: each.title for rubric in all_rubrics(study) for each in rubric.items}
+    title = titles.get(item.name) or item.name.replace("_", " ").capitalize()
+    table = get_consensus(study, item.name)
+    table = add_intervals(table[table.index.isin(list_clips(study, task).index)], item.scale)
+    return {
+        row.Index: Rated(
+            title,
+            row.consensus,
+            None if pd.isna(row.low) else row.low,
+            None if pd.isna(row.high) else row.high,
+            list(item.scale),
+            int(row.ratings),
+            pd.notna(row.adjudicated),
+        )
+        for row in table.fillna({"ratings": 0}).round(2).itertuples()
+    }
 
 
 def _ids(study: Study, clips: Sequence[int | str]) -> list[int]:

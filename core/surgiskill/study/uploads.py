@@ -10,17 +10,21 @@ from dataclasses import replace
 from pathlib import Path
 from typing import IO
 
+import pandas as pd
 from sqlite_utils import Database
 
 from surgiskill.errors import InputError
 from surgiskill.files import remove
 from surgiskill.formats.tables import TABLE_SUFFIXES
+from surgiskill.progress import Progress, no_progress
 from surgiskill.skill.starters import STARTERS
 from surgiskill.study import jobs, signals
 from surgiskill.study.access import upload_ids
+from surgiskill.study.analyses import analyze_clips
+from surgiskill.study.attempts import find_attempt, list_attempts
 from surgiskill.study.clips import Clip, get_clip, list_clips, list_tasks, remove_clip, store_clip
 from surgiskill.study.copies import ask_for_playback, copy_path
-from surgiskill.study.people import Person
+from surgiskill.study.people import Person, get_person
 from surgiskill.study.recordings import (
     drop_upload_if_unused,
     hash_file,
@@ -51,19 +55,41 @@ def upload_tasks(study: Study) -> list[str]:
 
 def add_upload(
     study: Study,
-    person: Person,
-    file: Path | str | IO[bytes],
+    trainee: Person | str,
+    path: Path | str,
     task: str | None = None,
     *,
     hz: float | None = None,
+    progress: Progress = no_progress,
 ) -> Clip:
-    """Add a video or a sensor table as the person's own. A video's analysis is queued.
+    """Add a copy of a video or a sensor table as an invited person's own, and analyse it."""
+    with Path(path).open("rb") as file:
+        clip = _receive(study, _invited(study, trainee), file, task, hz)
+    for problem in analyze_clips(study, [clip.id], progress=progress).problems:
+        raise InputError(problem)
+    return clip
 
-    The same file again, for the same task, gives the clip that it made before.
-    """
-    if isinstance(file, Path | str):
-        with Path(file).open("rb") as content:
-            return add_upload(study, person, content, task, hz=hz)
+
+def receive_upload(
+    study: Study, person: Person, file: IO[bytes], task: str, hz: float | None
+) -> Clip:
+    """As `add_upload`, but a video is left to the server's worker."""
+    clip = _receive(study, person, file, task, hz)
+    about = list_clips(study, only=clip.id).iloc[0]
+    if about["has_video"] and pd.isna(about["analysis_id"]):
+        ask_for_playback(study, clip.recording_id, clip.frames)
+        ask_for_analysis(study, clip.id)
+    return clip
+
+
+def _invited(study: Study, trainee: Person | str) -> Person:
+    return get_person(study, trainee) if isinstance(trainee, str) else trainee
+
+
+def _receive(
+    study: Study, person: Person, file: IO[bytes], task: str | None, hz: float | None
+) -> Clip:
+    """The same file again, for the same task, gives the clip that it made before."""
     task = _choose_task(study, task)
     _check_size(study, person, Path(file.name), size := file.seek(0, 2))
     file.seek(0)
@@ -112,10 +138,8 @@ def _check_length(path: Path, timeline: Timeline) -> None:
         raise InputError(f"{path.name}: lasts over {MAX_MINUTES} minutes. Trim it to the task.")
 
 
-def _check_channels(study: Study, path: Path, task: str, channels: list[str]) -> None:
+def _check_channels(path: Path, task: str, channels: list[str], known: list[signals.Kept]) -> None:
     """Another sensor's table could be neither scored nor compared with anything."""
-    uploads = upload_ids(study)
-    known = [kept for i, kept in signals.list_signals(study, task).items() if i not in uploads]
     if known and not any(set(channels) & set(kept.channels) for kept in known):
         raise InputError(
             f"{path.name}: has the channels {_some(channels)}, but {task.replace('_', ' ')} is "
@@ -128,10 +152,17 @@ def _some(names: list[str]) -> str:
 
 
 def _add_signal(study: Study, path: Path, hz: float | None, details: dict, upload: dict) -> Clip:
-    kept = signals.keep_signal(study, path, hz)
+    uploads, of_task = upload_ids(study), signals.list_signals(study, details["task"])
+    known = [kept for clip_id, kept in of_task.items() if clip_id not in uploads]
+    try:
+        kept = signals.keep_signal(study, path, hz)
+    except InputError:  # a table with no clock has the rate that all of the task's have
+        if hz or len({each.hz for each in known}) != 1:
+            raise
+        kept = signals.keep_signal(study, path, known[0].hz)
     try:
         _check_length(path, kept.timeline)
-        _check_channels(study, path, details["task"], kept.channels)
+        _check_channels(path, details["task"], kept.channels, known)
         with study.write() as db:
             row = {"name": path.name, "path": "", "bytes": 0, "modified_ns": 0}
             added = db.table("recordings").insert(row | {"sha256": _apart(kept.digest)})
@@ -148,10 +179,7 @@ def _add_video(study: Study, path: Path, details: dict, upload: dict) -> Clip:
     with study.write() as db:
         own = replace(recording, sha256=_apart(recording.sha256))
         name = _store(db, store_recording(study, db, own)[0], recording.timeline, details, upload)
-    clip = get_clip(study, name)
-    ask_for_playback(study, clip.recording_id, clip.frames)
-    ask_for_analysis(study, clip.id)
-    return clip
+    return get_clip(study, name)
 
 
 def _apart(sha256: str) -> str:
@@ -174,18 +202,19 @@ def find_analysis_job(study: Study, clip_id: int) -> jobs.Job | None:
     return jobs.last_job(study, "upload", clips=[int(clip_id)])
 
 
-def remove_upload(study: Study, person: Person, clip_id: int) -> None:
+def remove_upload(study: Study, trainee: Person | str, upload: int | str) -> None:
     """Delete one of the person's uploads with its files, unless others' work would go with it."""
-    sql = "select title from uploads where clip_id = ? and person_id = ?"
-    if (upload := study.row(sql, [int(clip_id), person.id])) is None:
-        raise InputError("Only your own uploads can be removed.")
-    clip = get_clip(study, clip_id)
+    attempts = list_attempts(study, _invited(study, trainee))
+    clip = get_clip(study, find_attempt(attempts, upload))
+    title, is_upload = attempts.loc[clip.id, ["title", "is_upload"]]
+    if not is_upload:
+        raise InputError(f"{title} was added by a researcher, so only they can remove it.")
     place, signal = [clip.recording_id], signals.list_signals(study, only=clip.id).get(clip.id)
     file = study.folder / study.rows("select path from recordings where id = ?", place)[0]["path"]
     copies = study.rows("select id from copies where recording_id = ?", place)
     paths = [copy_path(study, row["id"]) for row in copies]
     in_use = InputError(
-        f"{upload['title']} is being rated or annotated, so it stays. Ask the study's researcher."
+        f"{title} is being rated or annotated, so it stays. Ask the study's researcher."
     )
     is_cut = (list_clips(study)["recording_id"] == clip.recording_id).sum() > 1
     if is_cut or study.row("select 1 from edits where recording_id = ?", place):

@@ -29,12 +29,12 @@ class Download:
 OFFERED: WeakValueDictionary[str, Download] = WeakValueDictionary()  # sessions keep them alive
 
 
-def download(name: str, make: Callable[[], str | bytes]) -> None:
+def download(name: str, make: Callable[[], str | bytes], label: str | None = None) -> None:
     before = st.session_state.get(f"download {name}")
     key = before.key if before else secrets.token_hex(16)
     offer = Download(key, current_person().id, name, make)
     st.session_state[f"download {name}"] = OFFERED[key] = offer
-    st.link_button(name, f"api/downloads/{key}", icon=":material/download:")
+    st.link_button(label or name, f"api/downloads/{key}", icon=":material/download:")
 
 
 def download_table(study: Study, name: str, table: Callable[[], pd.DataFrame]) -> None:

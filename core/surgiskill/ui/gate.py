@@ -9,12 +9,14 @@ from starlette.responses import HTMLResponse, JSONResponse
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from starlette.websockets import WebSocketClose
 
-from surgiskill.study.people import RESEARCHER, Person
+from surgiskill.study.people import RESEARCHER, TRAINEE, Person
+from surgiskill.study.uploads import MAX_MB, MB
 from surgiskill.ui.served import person_from, served_address
 
 _OPEN_PATHS = {"/signin", "/signout", "/_stcore/health"}
 # Streamlit's own downloads, uploads and statistics. Our routes each name their roles.
-_RESEARCHER_PATHS = ("/media", "/_stcore/upload_file", "/_stcore/metrics")
+_UPLOAD_PATH = "/_stcore/upload_file"
+_RESEARCHER_PATHS = ("/media", _UPLOAD_PATH, "/_stcore/metrics")
 # Streamlit's "Connection error" dialog would lock a page whose work can go on offline.
 _HOST_CONFIG = {"allowedOrigins": [], "metricsUrl": "off", "blockErrorDialogs": True}
 _HEADERS = {
@@ -65,4 +67,17 @@ def _may_pass(person: Person, connection: HTTPConnection) -> bool:
     origin, host = connection.headers.get("origin"), connection.headers.get("host")
     is_own_page = origin in (None, served_address()) or urlsplit(origin).netloc == host
     is_reserved = connection.scope["path"].startswith(_RESEARCHER_PATHS)
-    return is_own_page and (person.role == RESEARCHER or not is_reserved)
+    is_allowed = person.role == RESEARCHER or (
+        person.role == TRAINEE and _is_small_upload(connection)
+    )
+    return is_own_page and (is_allowed or not is_reserved)
+
+
+def _is_small_upload(connection: HTTPConnection) -> bool:
+    """Streamlit holds an upload in memory, and only the browser heeds a widget's own limit."""
+    length = connection.headers.get("content-length", "0")
+    return (
+        connection.scope["path"].startswith(_UPLOAD_PATH)
+        and "transfer-encoding" not in connection.headers
+        and int(length) <= (MAX_MB + 1) * MB
+    )

@@ -16,7 +16,7 @@ from streamlit.web import bootstrap
 
 from surgiskill.errors import InputError
 from surgiskill.resources import ROOT
-from surgiskill.study.people import OWNER, invite
+from surgiskill.study.people import OWNER, TRAINEE, get_people, invite
 from surgiskill.study.store import Study
 from surgiskill.study.worker import running_worker
 from surgiskill.ui.network import LOOPBACK, Network
@@ -57,11 +57,21 @@ async def lifespan(_: st.App) -> AsyncIterator[None]:
     study.set_setting("address", served_address())
     link = invite(study, OWNER)
     print(f"Open this link, and keep it to yourself. Ctrl+C stops the app.\n\n{link}\n", flush=True)
+    if study.simulated:
+        _show_trainee_link(study)
     has_screen = sys.platform != "linux" or {"DISPLAY", "WAYLAND_DISPLAY"} & set(os.environ)
     if os.environ.get(_BROWSER_VARIABLE) and has_screen:
         threading.Thread(target=webbrowser.open, args=[link], daemon=True).start()
     with running_worker(study):
         yield
+
+
+def _show_trainee_link(study: Study) -> None:
+    for person in [each for each in get_people(study) if each.role == TRAINEE][:1]:
+        link = invite(study, person.name)
+        print(
+            f"For a trainee's feedback, open this one in a private window.\n\n{link}\n", flush=True
+        )
 
 
 def _flatten(table: dict, prefix: str = "") -> dict:

@@ -65,7 +65,7 @@ def choose_task(study: Study) -> str:
 def choose_source(study: Study, task: str) -> str:
     """A picker between video and kinematics, where the task has both. Video once it is analysed."""
     clips = list_clips(study, task)
-    if not (clips["has_video"].any() and clips["has_signals"].any()):
+    if not ((clips["has_video"] | clips["has_boxes"]).any() and clips["has_signals"].any()):
         return KINEMATICS if clips["has_signals"].any() else VIDEO
     first = SOURCES.index(VIDEO if clips["analysis_id"].notna().mean() > 0.5 else KINEMATICS)
     return st.selectbox(

@@ -42,9 +42,13 @@ def _outbox(study: Study, person: Person, path: str) -> str:
     return f"{path}?study={study.id}&person={person.id}"
 
 
-def play_clip(study: Study, clip: Clip, *, version: str = "", seek: int | None = None) -> None:
+def play_clip(
+    study: Study, clip: Clip, *, version: str = "", seek: int | None = None, steady: bool = False
+) -> None:
     """Play a clip with its tracks, which a click relabels. A new `version` loads them again."""
-    data = {"frames": f"api/clips/{clip.id}/frames?v={version}", "seek": seek}
+    data = {"frames": f"api/clips/{clip.id}/frames?v={version}", "seek": seek, "steady": steady}
+    if list_clips(study, only=clip.id)["has_boxes"].item():
+        data["video"] = None  # its boxes move on a black stage
     if (person := current_person()).role == RESEARCHER:
         data["relabel"] = _outbox(study, person, f"api/clips/{clip.id}/relabel")
     _play(study, clip.recording_id, clip.frames, data, f"clip-{clip.id}")
@@ -129,17 +133,19 @@ def _find_video(study: Study, recording_id: int, frames: range) -> str | None:
 
 
 def _play(study: Study, recording_id: int, frames: range, data: dict, key: str) -> Any:
-    if (video := _find_video(study, recording_id, frames)) is None:
-        return {}
+    if "video" not in data:
+        if (video := _find_video(study, recording_id, frames)) is None:
+            return {}
+        data = data | {"video": video}
     player = st.components.v2.component(
         "surgiskill_player",
         html=_read("player.html"),
         css=_read("player.css"),
-        js=_read("outbox.js", "player.js", "tracks.js"),
+        js=_read("outbox.js", "player.js", "clock.js", "tracks.js"),
     )
     return player(
         key=key,
-        data=data | {"video": video},
+        data=data,
         on_marks_change=lambda: None,
         on_saved_change=lambda: None,
     )

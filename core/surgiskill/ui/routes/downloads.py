@@ -5,13 +5,14 @@ from starlette.requests import Request
 from starlette.responses import Response
 
 from surgiskill.errors import InputError
-from surgiskill.study.people import RESEARCHER
+from surgiskill.study.people import RESEARCHER, TRAINEE
 from surgiskill.ui.downloads import OFFERED
 from surgiskill.ui.routes.replies import PRIVATE, person_of
 
 
 def download(request: Request) -> Response:
-    person, offer = person_of(request, RESEARCHER), OFFERED.get(request.path_params["key"])
+    person = person_of(request, RESEARCHER, TRAINEE)
+    offer = OFFERED.get(request.path_params["key"])
     if offer is None or offer.person_id != person.id:
         raise HTTPException(404, "This download has ended. Open its page again.")
     try:

@@ -1,0 +1,167 @@
+"""The things most worth practising, in plain words, each with its evidence and its moment."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+from surgiskill.feedback.alignment import Span
+from surgiskill.feedback.rated import Comment
+from surgiskill.gestures import describe_gesture
+
+TIPS = 3
+WORTH_SAYING, CLEAR = 1.0, 2.0  # robust z
+_AROUND_S = 1.5  # a rater pauses a little after what they have seen
+# For each measure: what to practise, and how.
+_WORDS = {
+    "time": (
+        "take less time",
+        "Plan the next move before you make it. Speed comes from that, not from rushing.",
+    ),
+    "path": ("move more directly", "Look at the target first, then go there by the shortest way."),
+    "smoothness": (
+        "move more smoothly",
+        "Make one even movement, with fewer corrections on the way.",
+    ),
+    "repeats": (
+        "get it right first time",
+        "Line up before you commit, so that one attempt is enough.",
+    ),
+    "movements": (
+        "use fewer movements",
+        "Join small stops and starts into one deliberate movement.",
+    ),
+    "pauses": ("keep the work flowing", "Know your next step before you finish this one."),
+    "spread": ("stay closer to the work", "Keep the tip near its target between moves."),
+    "turns": ("change direction less", "Slow down as you arrive, so that you need not go back."),
+}
+
+
+@dataclass(frozen=True)
+class Tip:
+    """`moment` is a start and end in the clip. `source` is gesture, motion, model or comment.
+
+    `value` and `typical` are the trainee's measure and the experts'. `impact` is
+    what the moment cost in the model's points, and `comments` are what raters said during it.
+    """
+
+    title: str
+    evidence: str
+    how: str
+    moment: Span
+    source: str
+    unusual: float = 0
+    value: float | None = None
+    typical: float | None = None
+    gesture: str | None = None
+    is_predicted: bool = False
+    impact: float | None = None
+    comments: list[str] = field(default_factory=list)
+
+
+def name_step(gesture: str) -> str:
+    """A gesture in words alone."""
+    words = describe_gesture(gesture).removeprefix(f"{gesture} ")
+    return words[:1].upper() + words[1:]
+
+
+def gesture_tip(row: Any) -> Tip:
+    """From a row of differences from the experts' same gesture, timed from the clip's start."""
+    value, typical = abs(row.value), abs(row.typical)
+    evidence = {
+        "time": f"This step took you {value:.1f} s. "
+        f"Experts usually take {row.low:.1f} to {row.high:.1f} s.",
+        "path": f"In this step your instruments travelled {_times(value, typical)} "
+        "as far as experts' usually do.",
+        "smoothness": f"Your movement in this step had a roughness of {value:.1f}. "
+        f"Experts' is usually {typical:.1f}, and lower is smoother.",
+        "repeats": f"You had to redo this step {_often(value)}. "
+        + (
+            f"Experts usually do so {_often(typical)}."
+            if round(typical)
+            else "Most experts do not."
+        ),
+    }[row.measure]
+    action, how = _WORDS[row.measure]
+    title, moment = f"{name_step(row.gesture)}: {action}", (row.start_s, row.end_s)
+    tip = Tip(title, evidence, how, moment, "gesture", row.unusual, value, typical)
+    return replace(tip, gesture=row.gesture, is_predicted=bool(row.is_predicted))
+
+
+def motion_tip(row: Any, moment: Span) -> Tip:
+    """From a row of `compare_motion`."""
+    value, typical, tool = row.value, row.typical, f"Your {_name_tool(row.instrument)}"
+    evidence = {
+        "time": f"The task took you {value:.0f} s. Experts usually take {typical:.0f} s.",
+        "path": f"{tool} travelled {_times(value, typical)} as far as experts' usually does.",
+        "movements": f"{tool} stopped and started {_often(value)}. "
+        f"Experts' usually does so {_often(typical)}.",
+        "pauses": f"{tool} stood still for {value:.0%} of the time. "
+        f"Experts' usually does for {typical:.0%}.",
+        "spread": f"{tool} ranged {_times(value, typical)} as widely as experts' usually does.",
+        "turns": f"{tool} turned sharply on {value:.0%} of its moves. "
+        f"Experts' usually does on {typical:.0%}.",
+    }[row.measure]
+    action, how = _WORDS[row.measure]
+    return Tip(action.capitalize(), evidence, how, moment, "motion", row.unusual, value, typical)
+
+
+def model_tip(moment: Span, impact: float) -> Tip:
+    evidence = "Of all the moments in this attempt, the model marks this one down the most."
+    how = "Watch it slowly, and look for a wasted or repeated movement."
+    return Tip("Look again at this moment", evidence, how, moment, "model", impact=impact)
+
+
+def choose_tips(
+    measured: Sequence[Tip],
+    comments: Sequence[Comment],
+    duration_s: float,
+    worst: Tip | None = None,
+) -> list[Tip]:
+    """Up to three. Clear differences come first, then small ones, the model's `worst` moment and
+    raters' comments. Among differences, a gesture's beats the whole clip's, since it says where to
+    look, and one that a rater or the model also marked beats the others."""
+
+    def with_comments(tip: Tip) -> Tip:
+        start_s, end_s = tip.moment
+        said = [each.text for each in comments if start_s <= each.time_s <= end_s + _AROUND_S]
+        return replace(tip, comments=said)
+
+    def order(tip: Tip) -> tuple:
+        support = bool(tip.comments) + ((tip.impact or 0) < 0)
+        return tip.unusual < CLEAR, tip.source != "gesture", -tip.unusual - support
+
+    tips = [with_comments(tip) for tip in measured if tip.unusual >= WORTH_SAYING]
+    tips = sorted(tips, key=order)[:TIPS]
+    if worst and not any(_overlap(worst.moment, tip.moment) for tip in tips):
+        tips.append(with_comments(worst))
+    for comment in comments:
+        if not any(comment.text in tip.comments for tip in tips):
+            moment = (
+                max(0, comment.time_s - 2 * _AROUND_S),
+                min(duration_s, comment.time_s + _AROUND_S),
+            )
+            title, how = "Look at what a rater marked", "Watch the moment with their words in mind."
+            tips.append(Tip(title, "", how, moment, "comment", comments=[comment.text]))
+    return tips[:TIPS]
+
+
+def _overlap(one: Span, other: Span) -> bool:
+    return one[0] < other[1] and other[0] < one[1]
+
+
+def _name_tool(name: str) -> str:
+    """`slave_left` and `robot_left` are both the left instrument."""
+    words = [word for word in name.split("_") if word not in ("slave", "robot")]
+    if sides := [word for word in words if word in ("left", "right")]:
+        return " ".join(
+            [*sides, *([word for word in words if word not in sides] or ["instrument"])]
+        )
+    return " ".join(words) or "instrument"
+
+
+def _times(value: float, typical: float) -> str:
+    return f"{value / typical:.1f} times" if typical else "many times"
+
+
+def _often(times: float) -> str:
+    return {1: "once", 2: "twice"}.get(round(times), f"{times:.0f} times")

@@ -1,0 +1,91 @@
+"""The cohort as a researcher sees it: every surgeon's attempts, released or not."""
+
+from collections.abc import Mapping
+
+import pandas as pd
+
+from surgiskill.feedback.rated import Rated
+from surgiskill.skill.report import Score
+from surgiskill.study.attempts import order_attempts
+from surgiskill.study.clips import find_task, list_clips
+from surgiskill.study.items import find_item, list_items
+from surgiskill.study.people import TRAINEE, get_people
+from surgiskill.study.releases import list_releases, summarise_ratings
+from surgiskill.study.scores import get_model, list_models, score_clips
+from surgiskill.study.store import Study
+from surgiskill.words import fold
+
+_ENDS = {"score": "", "low": "_low", "high": "_high"}
+
+
+def number_attempts(study: Study, task: str) -> pd.DataFrame:
+    """The task's clips that have a surgeon, in one spelling each, and which `attempt` each is."""
+    clips = order_attempts(study, list_clips(study, task).dropna(subset="surgeon"))
+    own = clips["surgeon"].groupby(clips["surgeon"].map(fold))
+    return clips.assign(surgeon=own.transform("first"), attempt=own.cumcount() + 1)
+
+
+def tabulate_scores(
+    ids: pd.Index, rated: Mapping[int, Rated], estimates: Mapping[int, Score], item: str
+) -> pd.DataFrame:
+    """By clip id, one item's `rated` and `estimate`, each with its `_low` and `_high`."""
+    shown = {i: each for i, each in estimates.items() if each.target == item and not each.withheld}
+    columns = {
+        name + suffix: [getattr(scores.get(i), end, None) for i in ids]
+        for name, scores in {"rated": rated, "estimate": shown}.items()
+        for end, suffix in _ENDS.items()
+    }
+    return pd.DataFrame(columns, ids, dtype=float)
+
+
+def get_cohort(study: Study, task: str | None = None, item: str | None = None) -> pd.DataFrame:
+    """A row for each attempt at a task, for one item or the total.
+
+    The columns are `surgeon, trainee, attempt, clip, date, is_upload, release`, then the raters'
+    mean `rated` and the model's `estimate`, each with the `_low` and `_high` of a 90% interval.
+    """
+    task = find_task(study, task)
+    clips = number_attempts(study, task)
+    trainees = {fold(p.surgeon or p.name): p.name for p in get_people(study) if p.role == TRAINEE}
+    table = clips.assign(
+        trainee=clips["surgeon"].map(fold).map(trainees).astype("str"),
+        release=list_releases(study, task)["state"].reindex(clips.index),
+    )[["surgeon", "trainee", "attempt", "clip", "date", "is_upload", "release"]]
+    found = find_item(study, task, item) if item or list_items(study, task) else None
+    rated = summarise_ratings(study, task, found) if found else {}
+    scores = tabulate_scores(clips.index, rated, {}, "")
+    if found and not list_models(study, task).empty and get_model(study, task).target == found.name:
+        estimates = score_clips(study, task).reindex(clips.index)
+        scores = scores.assign(
+            **{f"estimate{suffix}": estimates[end] for end, suffix in _ENDS.items()}
+        )
+    return table.join(scores).sort_values(["surgeon", "attempt"])
+
+
+def summarise_surgeons(cohort: pd.DataFrame) -> pd.DataFrame:
+    """A row for each surgeon of `get_cohort`: counts, and their first and latest rated attempt."""
+
+    def describe(rows: pd.DataFrame, name: str) -> pd.Series:
+        rows = rows.dropna(subset=name)
+        text = [
+            f"{score:.1f}"
+            + (f" ({low:.1f} to {high:.1f})" if pd.notna(low) else " (spread unknown)")
+            for score, low, high in rows[[name + end for end in _ENDS.values()]].to_numpy()
+        ]
+        return pd.Series(text, rows["surgeon"], dtype="str").groupby(level=0)
+
+    rated = describe(cohort, "rated")
+    return (
+        cohort.groupby("surgeon")
+        .agg(
+            trainee=("trainee", "first"),
+            attempts=("attempt", "size"),
+            uploads=("is_upload", "sum"),
+            rated=("rated", "count"),
+        )
+        .assign(
+            first_rated=rated.first(),
+            latest_rated=rated.last(),
+            latest_estimate=describe(cohort, "estimate").last(),
+        )
+    )

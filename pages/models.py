@@ -2,17 +2,26 @@
 
 import streamlit as st
 
-from surgiskill.skill.data import COMBINATIONS, KINEMATICS, MIN_CLIPS, MIN_GROUPS, MODELS, SCHEMES
+from surgiskill.skill.data import (
+    BOTH,
+    COMBINATIONS,
+    KINEMATICS,
+    MIN_CLIPS,
+    MIN_GROUPS,
+    MODELS,
+    SCHEMES,
+)
 from surgiskill.skill.report import (
     HOW_TO_READ,
-    NO_BETTER,
     OUTDATED,
     describe_metrics,
+    describe_model,
 )
 from surgiskill.study.analyses import list_labels
-from surgiskill.study.clips import get_instruments
+from surgiskill.study.clips import get_instruments, list_clips
 from surgiskill.study.items import list_items
-from surgiskill.study.scores import get_model, list_models, score_clips
+from surgiskill.study.models import get_held_out, get_model, list_models
+from surgiskill.study.scores import score_clips
 from surgiskill.ui import figures
 from surgiskill.ui.downloads import download_table
 from surgiskill.ui.jobs import start
@@ -27,7 +36,7 @@ from surgiskill.ui.session import (
 from surgiskill.ui.show import show_figure
 
 NAMES = {
-    "best": "best: ridge regression",
+    "best": "best: chosen for new surgeons",
     "paper": "paper: as published",
     "constant": "constant: the mean rating",
     "duration": "duration: clip length alone",
@@ -64,21 +73,25 @@ with st.form("fit"), st.container(horizontal=True, vertical_alignment="bottom"):
         named = get_instruments(study, task)
         labels, hint = sorted({*list_labels(study), *named}), "The clipper, or the commonest"
         options["instruments"] = st.multiselect("Instruments", labels, named, placeholder=hint)
+    can_join = list_clips(study, task)[["has_video", "has_signals"]].all(axis=1).any()
+    joins = can_join and st.checkbox("Join video and kinematics")
     if st.form_submit_button("Fit and validate", type="primary"):
-        start("fit", "Fitting the model", task=task, source=source, **options)
+        start("fit", "Fitting the model", task=task, source=BOTH if joins else source, **options)
 
 models = list_models(study, task)
-if (models := models[models["source"] == source]).empty:
+if (models := models[models["source"].isin([source, BOTH])]).empty:
     st.info(f"There is no {source} model yet, so no clip has a score from one. Fit one above.")
     st.stop()
 
-titles = {i: f"{i}: {m.kind} on {m.target}, {m.created[:10]}" for i, m in models.iterrows()}
+titles = {
+    i: f"{i}: {m.kind} on {m.target}{', from both' * (m.source == BOTH)}, {m.created[:10]}"
+    for i, m in models.iterrows()
+}
 model_id = st.selectbox("Fitted model", list(titles), format_func=titles.__getitem__, width=400)
 stored, scores = get_model(study, task, model_id), score_clips(study, task, model_id)
 if scores.attrs["outdated"]:
     st.warning(OUTDATED)
-if not stored.model.beats_constant:
-    st.warning(NO_BETTER)
+(st.caption if stored.model.beats_constant else st.warning)(describe_model(stored.model))
 
 st.subheader("Validation", anchor=False)
 st.caption(f"{stored.validation}.")
@@ -88,7 +101,7 @@ st.caption(HOW_TO_READ)
 left, right = st.columns(2)
 with left:
     st.subheader("Predicted against rated", anchor=False)
-    held_out = scores[scores["held_out"]].dropna(subset=["score", "rated"])
+    held_out = get_held_out(study, stored)
     show_figure(figures.predicted_against_rated(held_out, stored.model.scale), "predicted")
     st.caption("Each clip is predicted by a fit that left out its surgeon.")
 with right:

@@ -101,7 +101,7 @@ def test_metrics_by_hand_on_another_scale():
 
 
 def test_the_interval_covers_nine_new_clips_in_ten():
-    model, _ = fit_with_interval(simulate(400), "best", SCALE)
+    model = fit_with_interval(simulate(400), "best", SCALE).model
     new = simulate(2000, seed=1)
     scores = model.score(new)
     assert new["truth"].between(scores["low"], scores["high"]).mean() == pytest.approx(
@@ -110,7 +110,7 @@ def test_the_interval_covers_nine_new_clips_in_ten():
 
 
 def test_a_clip_without_the_instrument_or_of_another_length_gets_no_score():
-    model, _ = fit_with_interval(simulate(), "best", SCALE)
+    model = fit_with_interval(simulate(), "best", SCALE).model
     new = simulate(3)
     new.loc[0, COLUMNS], new.loc[1, "duration_s"] = np.nan, 3600
     scores = model.score(new)

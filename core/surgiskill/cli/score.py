@@ -31,7 +31,7 @@ def score(
 ) -> None:
     """Score a new trial, or a task's clips, each with a 90% interval.
 
-    Without a study, kinematics in JIGSAWS's layout are scored by the starter models.
+    Without a study, the starter models score a video or kinematics of JIGSAWS's three tasks.
     """
     study = surgiskill.Study(folder) if folder else None
     if path:
@@ -54,19 +54,24 @@ def _score_file(
     import pandas as pd
 
     from surgiskill.formats.tables import write_csv
+    from surgiskill.skill.data import VIDEO
+    from surgiskill.skill.starters import need_starter
+    from surgiskill.study.scores import score_video_file
     from surgiskill.video.probe import VIDEO_SUFFIXES
 
     if out:
         refuse_overwriting(path, out)
     if path.suffix.lower() not in VIDEO_SUFFIXES:
         scores = surgiskill.score_signal(surgiskill.read_signal(path, hz), task, study)
-    elif study:
-        with progress_bar("Analysing") as progress:
-            scores = [
-                surgiskill.score_analysis(study, surgiskill.analyze(path, progress=progress), task)
-            ]
     else:
-        raise InputError(f"{path.name}: a video needs a study with a fitted model (--study).")
+        if study:  # a missing model is said before the long part
+            surgiskill.get_model(study, task, source=VIDEO)
+        else:
+            need_starter(task, VIDEO)
+        with progress_bar("Analysing") as progress:
+            detector = surgiskill.get_detector(study) if study else None
+            analysis = surgiskill.analyze(path, detector=detector, progress=progress)
+        scores = score_video_file(analysis, task, study)
     if all(each.withheld for each in scores):
         raise InputError(f"{path.name}: no score: {scores[0].withheld}.")
     if out:
@@ -81,16 +86,16 @@ def _score_file(
 
 
 def _score_study(study: "surgiskill.Study", task: str | None, out: Path | None) -> None:
-    from surgiskill.skill.report import NO_BETTER, OUTDATED
+    from surgiskill.skill.report import NO_SCORES, OUTDATED
 
     stored = surgiskill.get_model(study, task)
     with progress_bar("Analysing clips") as progress:
-        clips = [] if stored.model.hz else surgiskill.list_clips(study, stored.task).index.tolist()
+        clips = surgiskill.list_clips(study, stored.task).index.tolist() * bool(stored.detectors)
         analysed = surgiskill.analyze_clips(study, clips, progress=progress)
     scores = surgiskill.score_clips(study, task)
     show_table(scores.set_index("clip").fillna({"surgeon": "", "withheld": ""}))
     notes = {
-        NO_BETTER: not stored.model.beats_constant,
+        NO_SCORES: not stored.model.beats_constant,
         OUTDATED: scores.attrs["outdated"],
         SIMULATED: study.simulated,
     }

@@ -152,13 +152,13 @@ def write_marked(study: "surgiskill.Study", table: "pd.DataFrame", out: Path) ->
 def _show_validation(
     study: "surgiskill.Study", metrics: "pd.DataFrame", features: "pd.DataFrame"
 ) -> None:
-    from surgiskill.skill.report import HOW_TO_READ, beats_constant, describe_metrics
+    from surgiskill.skill.report import HOW_TO_READ, describe_metrics, errs_less
 
     show_table(describe_metrics(metrics))
     print(textwrap.fill(HOW_TO_READ, 90), end="\n\n")
     if not features.empty:
         show_table(features)
-    if not beats_constant(metrics):
+    if not errs_less(metrics):
         print("In this validation the model did no better than always giving the same answer.")
     if study.simulated:
         print(SIMULATED)

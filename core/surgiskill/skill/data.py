@@ -1,16 +1,17 @@
 """The table that skill models learn from: one row a clip, one column a feature.
 
-For video, a column is `label.feature`. For kinematics it is `channel.set_number`, and the table
-has the rate of its signals as `hz`.
+For video, a column is `label.feature`. For kinematics it is `channel.statistic` or
+`channel.set_number`, and the table has the rate of its signals as `hz`.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 import pandas as pd
 
 from surgiskill.errors import InputError
 from surgiskill.features.motion import FEATURES
+from surgiskill.features.sets import CHANNELS
 from surgiskill.labels import PAPER_INSTRUMENT
 from surgiskill.words import fold
 
@@ -24,9 +25,11 @@ COMBINATIONS = (  # those that Zia and Essa report
 )
 SCHEMES = ("monte-carlo", "louo", "loso")
 VIDEO, KINEMATICS = SOURCES = ("video", "kinematics")
+BOTH = "both"
 LEVEL = "level"
 MIN_CLIPS = 10  # a 90% interval needs nine errors to stand on
 MIN_GROUPS = 3
+LINKS = ["surgeon", "operation", "recording_id"]  # what keeps clips on one side of a split
 
 
 def check_model(kind: str, source: str) -> str:
@@ -39,12 +42,20 @@ def check_model(kind: str, source: str) -> str:
         raise InputError(
             f"There is no {source} model {kind!r}; choose from {', '.join(MODELS)}{more}."
         )
+    if source == BOTH and parts[0] == "paper":
+        raise InputError("Neither paper joins video and kinematics. Choose one, or the best model.")
     return parts[0]
+
+
+def source_of(clips: pd.DataFrame) -> str:
+    if "hz" not in clips:
+        return VIDEO
+    return BOTH if "quality" in clips else KINEMATICS
 
 
 def feature_sets(kind: str) -> list[str]:
     """What a model needs to have measured of a signal."""
-    named = {"best": "spread", "paper": "dct+dft+apen"}.get(kind, kind)
+    named = {"best": CHANNELS, "paper": "dct+dft+apen"}.get(kind, kind)
     return [] if kind in BASELINES else named.split("+")
 
 
@@ -59,12 +70,19 @@ def channels_of(columns: Sequence[str]) -> np.ndarray:
 
 def widen(features: pd.DataFrame) -> pd.DataFrame:
     """From rows of `clip_id, label` and features, to a row a clip with columns `label.feature`."""
-    wide = features.pivot(index="clip_id", columns="label", values=list(FEATURES)).astype(float)
+    names = features.columns.drop(["clip_id", "clip", "label", "reason"], errors="ignore")
+    wide = features.pivot(index="clip_id", columns="label", values=list(names)).astype(float)
     return wide.set_axis([f"{label}.{feature}" for feature, label in wide.columns], axis=1)
 
 
 def feature_columns(instruments: Sequence[str]) -> list[str]:
     return [f"{label}.{feature}" for label in instruments for feature in FEATURES]
+
+
+def columns_of(clips: pd.DataFrame, owners: Iterable[str]) -> list[str]:
+    """All that was measured of some instruments or channels."""
+    wanted = set(owners)
+    return [column for column in clips if column.rpartition(".")[0] in wanted]
 
 
 def instruments_in(clips: pd.DataFrame) -> list[str]:
@@ -87,7 +105,7 @@ def find_groups(clips: pd.DataFrame) -> np.ndarray:
     """A number for each clip, shared by clips that a surgeon, operation or recording joins."""
     from scipy.sparse import coo_array, csgraph  # slow to import, and the pages seldom need it
 
-    links = clips.reindex(columns=["surgeon", "operation", "recording_id"]).reset_index(drop=True)
+    links = clips.reindex(columns=LINKS).reset_index(drop=True)
     links = links.astype(object).melt(ignore_index=False).dropna()
     keys = pd.factorize(links["variable"] + ":" + links["value"].astype(str).map(fold))[0]
     size = len(clips) + len(keys)

@@ -1,13 +1,15 @@
-"""Fit a skill model with scikit-learn."""
+"""Fit a skill model."""
 
 import statistics
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
-from sklearn.linear_model import LinearRegression, RidgeCV
+from sklearn.linear_model import LinearRegression
 from sklearn.preprocessing import StandardScaler
 
+from surgiskill.skill.calibration import beats_constant, find_margin
 from surgiskill.skill.data import (
     BASELINES,
     KINEMATICS,
@@ -15,26 +17,90 @@ from surgiskill.skill.data import (
     channels_of,
     check_model,
     choose_instruments,
+    columns_of,
     feature_columns,
     feature_sets,
     find_groups,
     set_columns,
+    source_of,
 )
-from surgiskill.skill.model import SkillModel, take_inputs
+from surgiskill.skill.ensemble import Ensemble
+from surgiskill.skill.model import LIMIT, SkillModel, take_inputs, why_too_poor
+from surgiskill.skill.novelty import find_reach, find_rivals
 from surgiskill.skill.svr import COMPONENTS, fit_svr, fuse
 
-RIDGE_ALPHAS = np.logspace(-1, 4, 16)
+_LEAST_OTHERS = 5  # rated clips, for another task to be learnt from
 
 
 def choose_inputs(
     clips: pd.DataFrame, kind: str, instruments: Sequence[str]
 ) -> tuple[list[str], list[str], bool]:
     """A linear model's instruments and columns, and whether it takes logarithms of amounts."""
-    log = kind in ("best", "duration")
-    if "hz" in clips:
-        return [], set_columns(clips, "spread") * (kind == "best") + ["duration_s"] * log, log
-    instruments = list(instruments or choose_instruments(clips)) * (kind in ("best", "paper"))
-    return instruments, feature_columns(instruments) + ["duration_s"] * log, log
+    if kind in BASELINES:
+        return [], ["duration_s"] * (kind == "duration"), kind == "duration"
+    source = source_of(clips)
+    labels = list(instruments or choose_instruments(clips)) if source != KINEMATICS else []
+    if kind == "paper":
+        return labels, feature_columns(labels), False
+    owners = [f"{label}{side}" for label in labels for side in ("", "_left", "_right")]
+    owners += set().union(*clips["channels"]) if source != VIDEO else []
+    return labels, [*columns_of(clips, owners), "duration_s"], True
+
+
+def measurable(clips: pd.DataFrame, instruments: list[str], least: int = 2) -> pd.DataFrame:
+    """The clips whose video shows these instruments well enough, or all if under `least` do."""
+    if not instruments:
+        return clips
+    moved = clips.reindex(columns=[f"{label}.distance" for label in instruments]).notna()
+    usable = moved.all(axis=1) & why_too_poor(clips, instruments).isna()
+    return clips[usable] if usable.sum() >= least else clips
+
+
+def join_others(
+    clips: pd.DataFrame, others: pd.DataFrame | None, instruments: list[str], columns: list[str]
+) -> pd.DataFrame:
+    """A task's clips, and after them other tasks' that were measured in the same way."""
+    if others is None or others.empty:
+        return clips
+    others = measurable(others, instruments, 0)
+    known = ~np.isnan(take_inputs(clips, columns, log=False)).all(axis=0)
+    others = others[np.isnan(take_inputs(others, columns, log=False))[:, known].mean(axis=1) < 0.5]
+    others = others[others.groupby("task")["task"].transform("size") >= _LEAST_OTHERS]
+    return pd.concat([clips, others]) if len(others) else clips
+
+
+def fit_best(
+    clips: pd.DataFrame,
+    scale: Sequence[float],
+    instruments: Sequence[str] = (),
+    others: pd.DataFrame | None = None,
+) -> tuple[SkillModel, Ensemble]:
+    """The candidates' average for a new surgeon, with an interval from those left out."""
+    instruments, columns, _ = choose_inputs(clips, "best", instruments)
+    clips = measurable(clips, instruments)
+    rows = join_others(clips, others, instruments, columns)
+    ensemble = Ensemble(rows, len(clips), columns, rows[["truth"]].to_numpy(float))
+    average = ensemble.for_new_surgeons()
+    model = SkillModel(
+        "best",
+        instruments,
+        columns,
+        True,
+        ensemble.means.tolist(),
+        ensemble.deviations.tolist(),
+        average.coefficients[:, 0].tolist(),
+        float(average.intercepts[0]),
+        **_limits(clips, scale),
+        limit=LIMIT,
+        reach=find_reach(ensemble),
+        rivals=find_rivals(ensemble, rows["task"]) if len(rows) > len(clips) else {},
+        shares=average.shares,
+    )
+    if (held_out := ensemble.validate()) is not None:
+        held_out["predicted"] = held_out["predicted"].clip(*scale)
+        margin = find_margin(held_out)
+        model = replace(model, margin=margin, beats_constant=beats_constant(held_out))
+    return model, ensemble
 
 
 def fit_regression(
@@ -43,20 +109,20 @@ def fit_regression(
     scale: Sequence[float],
     instruments: Sequence[str] = (),
     groups: np.ndarray | None = None,
+    others: pd.DataFrame | None = None,
 ) -> SkillModel:
     """Fit to the `truth` column. Everything that is chosen is chosen from these clips alone.
 
-    `best` is ridge regression, and `duration` and `constant` are the baselines. For video, `paper`
-    is least squares on the ten features. For kinematics, it and the feature sets are SVRs, whose
-    inner folds keep `groups` together: by default, surgeons.
+    `best` may also learn from `others`, the rated clips of other tasks. `duration` and `constant`
+    are the baselines. For video, `paper` is least squares on the ten features. For kinematics, it
+    and the feature sets are SVRs, whose inner folds keep `groups` together: by default, surgeons.
     """
-    kind = check_model(kind, KINEMATICS if "hz" in clips else VIDEO)
-    if "hz" in clips and kind not in ("best", *BASELINES):
+    if (kind := check_model(kind, source_of(clips))) == "best":
+        return fit_best(clips, scale, instruments, others)[0]
+    if "hz" in clips and kind not in BASELINES:
         return _fit_fusion(clips, kind, scale, find_groups(clips) if groups is None else groups)
     instruments, columns, log = choose_inputs(clips, kind, instruments)
-    measured = clips.reindex(columns=[f"{label}.distance" for label in instruments]).notna()
-    if (usable := measured.all(axis=1)).sum() >= 2:
-        clips = clips[usable]
+    clips = measurable(clips, instruments)
     inputs, truth = take_inputs(clips, columns, log=log), clips["truth"].to_numpy(float)
     known = ~np.isnan(inputs).all(axis=0)
     means, deviations, coefficients = (
@@ -66,7 +132,7 @@ def fit_regression(
     )
     if known.any() and len(clips) > 1:
         scaler = StandardScaler().fit(inputs[:, known])
-        regression = RidgeCV(RIDGE_ALPHAS) if kind == "best" else LinearRegression()
+        regression = LinearRegression()
         regression.fit(np.nan_to_num(scaler.transform(inputs[:, known])), truth)
         means[known], deviations[known] = scaler.mean_, scaler.scale_
         coefficients[known] = regression.coef_

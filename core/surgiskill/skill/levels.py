@@ -4,28 +4,36 @@ from collections.abc import Sequence
 
 import numpy as np
 import pandas as pd
-from sklearn.linear_model import RidgeClassifierCV
 from sklearn.neighbors import KNeighborsClassifier
 
 from surgiskill.skill.data import channels_of, feature_sets, set_columns
-from surgiskill.skill.fit import RIDGE_ALPHAS, choose_inputs
-from surgiskill.skill.model import take_inputs
+from surgiskill.skill.ensemble import Ensemble
+from surgiskill.skill.fit import choose_inputs, join_others, measurable
+from surgiskill.skill.model import LIMIT, standardise, take_inputs
 from surgiskill.skill.svr import reduce
 
 COMPONENTS = {"smt": 50, "dct": 150, "dft": 150, "apen": 40}  # the paper's Table 1
 
 
 def predict_levels(
-    train: pd.DataFrame, test: pd.DataFrame, kind: str, instruments: Sequence[str] = ()
+    train: pd.DataFrame,
+    test: pd.DataFrame,
+    kind: str,
+    instruments: Sequence[str] = (),
+    others: pd.DataFrame | None = None,
+    *,
+    knows_surgeons: bool = False,
 ) -> np.ndarray:
-    """`best` is a ridge classifier, `constant` the commonest level, and the rest nearest neighbour.
+    """`constant` is the commonest level. All others but `best` take the nearest neighbour's.
 
     Several feature sets count equally in the distance.
     """
     truth = train["truth"].to_numpy(object)
     if kind == "constant" or len(set(truth)) == 1:
         return np.full(len(test), train["truth"].mode().iloc[0], object)
-    if "hz" in train and kind not in ("best", "duration"):
+    if kind == "best":
+        return _predict_best(train, test, instruments, others, knows_surgeons)
+    if "hz" in train and kind != "duration":
         blocks = [(set_columns(train, name), COMPONENTS[name]) for name in feature_sets(kind)]
         log, scaling = False, "channel"
     else:
@@ -39,6 +47,21 @@ def predict_levels(
         mean, projection = reduce(known, channels_of(columns), scaling, components)
         reduced.append((np.vstack([known, new]) - mean) @ projection)
     known, new = np.split(np.hstack(reduced), [len(train)])
-    alphas = RIDGE_ALPHAS / len(blocks[0][0])  # as if each feature had a variance of 1
-    model = RidgeClassifierCV(alphas) if kind == "best" else KNeighborsClassifier(1)
-    return model.fit(known, truth).predict(new)
+    return KNeighborsClassifier(1).fit(known, truth).predict(new)
+
+
+def _predict_best(
+    train: pd.DataFrame,
+    test: pd.DataFrame,
+    instruments: Sequence[str],
+    others: pd.DataFrame | None,
+    knows_surgeons: bool,
+) -> np.ndarray:
+    """The same candidates as for a score, fitted to a column of ones and zeros for each level."""
+    instruments, columns, _ = choose_inputs(train, "best", instruments)
+    train = measurable(train, instruments)
+    rows, levels = join_others(train, others, instruments, columns), np.unique(train["truth"])
+    ensemble = Ensemble(rows, len(train), columns, (rows[["truth"]].to_numpy() == levels) * 1.0)
+    inputs = take_inputs(test, columns, log=True)
+    standard = standardise(inputs, ensemble.means, ensemble.deviations, LIMIT)
+    return levels[ensemble.predict(standard, knows_surgeons=knows_surgeons).argmax(axis=1)]

@@ -26,6 +26,8 @@ def summarise(predictions: pd.DataFrame, kind: str, scale: Sequence[float] | Non
     for name in dict.fromkeys([kind, *BASELINES]):
         predicted = predictions["predicted" if name == kind else name]
         measure = _measurer(truth, predicted, scale) if scale else _level_measurer(truth, predicted)
+        if name == kind and "low" in predictions and predictions["low"].notna().any():
+            measure = _with_interval(measure, predictions)
         resampled = pd.DataFrame([measure(draw[groups].astype(float)) for draw in draws])
         by_fold = pd.DataFrame([measure((folds == fold) * 1.0) for fold in np.unique(folds)])
         tables[name] = pd.DataFrame(
@@ -43,6 +45,21 @@ def summarise(predictions: pd.DataFrame, kind: str, scale: Sequence[float] | Non
                 truth, predicted.to_numpy(), clips
             )[1]
     return pd.concat(tables, names=["model", "metric"]).reset_index()
+
+
+def _with_interval(
+    measure: Callable[[np.ndarray], dict[str, float]], predictions: pd.DataFrame
+) -> Callable[[np.ndarray], dict[str, float]]:
+    truth, low, high = predictions[["truth", "low", "high"]].to_numpy(float).T
+    known, widths = ~np.isnan(low), np.nan_to_num(high - low)
+    inside = (low - _ROUNDING <= truth) & (truth <= high + _ROUNDING)
+
+    def measure_more(weights: np.ndarray) -> dict[str, float]:
+        total = weights @ known or np.nan
+        more = {"coverage": weights @ inside / total, "interval_width": weights @ widths / total}
+        return measure(weights) | more
+
+    return measure_more
 
 
 def _level_measurer(

@@ -13,13 +13,18 @@ METRIC_NAMES = {
     "accuracy_within_1": "Accuracy ±1",
     "mean_absolute_error": "Mean absolute error",
     "spearman": "Spearman ρ, pooled",
+    "coverage": "In the 90% interval",
+    "interval_width": "Its mean width",
 }
 HOW_TO_READ = (
     "Brackets are 95% intervals from resampling surgeons; ± is the SD between splits. Accuracy 1/0 "
     "tells good (3 or more on a scale of 1 to 5) from poor. Pooled ρ is biased downwards, since "
     "holding out good surgeons lowers the training mean."
 )
-NO_BETTER = "On surgeons left out, this model did no better than always giving the same answer."
+NO_SCORES = (
+    "On surgeons left out, this model did not clearly beat always giving the same answer, so its "
+    "scores are withheld."
+)
 OUTDATED = "Ratings or tracks have changed since this model was fitted. Fit it again."
 
 
@@ -35,10 +40,10 @@ class Score:
     task: str
     target: str
     model: str
-    beats_constant: bool
     simulated: bool
     coverage: float = COVERAGE
     note: str | None = None
+    cause: str | None = None  # of withholding, as a word for programs
 
     def __str__(self) -> str:
         if self.withheld:
@@ -47,8 +52,7 @@ class Score:
             f"Score {self.score:.1f} on a scale of {self.scale[0]:g} to {self.scale[1]:g} "
             f"({self.coverage:.0%} interval {self.low:.1f} to {self.high:.1f})."
         )
-        notes = [NO_BETTER] * (not self.beats_constant) + ["Simulated model."] * self.simulated
-        return " ".join(filter(None, [text, *notes, self.note]))
+        return " ".join(filter(None, [text, "Simulated model." * self.simulated, self.note]))
 
 
 def make_score(
@@ -59,16 +63,28 @@ def make_score(
     score, low, high = (
         None if withheld else round(float(row[n]), 2) for n in ("score", "low", "high")
     )
+    cause = row["cause"] if withheld else None
     return Score(
-        score, low, high, withheld, model.scale, task, target, name, model.beats_constant, simulated
+        score, low, high, withheld, model.scale, task, target, name, simulated, cause=cause
     )
+
+
+def describe_model(model: SkillModel) -> str:
+    """Whether it gives scores, how wide their interval is, and what `best` chose."""
+    if not model.beats_constant:
+        return NO_SCORES
+    text = f"A new surgeon's score has a {COVERAGE:.0%} interval of ±{model.margin:.1f}."
+    largest = sorted(model.shares.items(), key=lambda pair: -pair[1])
+    if shares := [f"{family} {share:.0%}" for family, share in largest if share >= 0.005]:
+        text += f" Each family of candidates has this share in the model: {', '.join(shares)}."
+    return text
 
 
 def describe_metrics(metrics: pd.DataFrame) -> pd.DataFrame:
     """Text, with a row for each metric and a column for each model."""
     table: dict[str, dict[str, str]] = {}
     for row in metrics.to_dict("records"):
-        style = ".0%" if "accuracy" in row["metric"] else ".2f"
+        style = ".0%" if "accuracy" in row["metric"] or row["metric"] == "coverage" else ".2f"
         column = table.setdefault(row["model"], {})
         pooled = f"{row['value']:{style}} [{row['low']:{style}}, {row['high']:{style}}]"
         column[METRIC_NAMES[row["metric"]]] = "not defined" if pd.isna(row["value"]) else pooled
@@ -77,10 +93,10 @@ def describe_metrics(metrics: pd.DataFrame) -> pd.DataFrame:
             column["p of that ρ"] = "not defined" if pd.isna(row["p"]) else p
             by_fold = f"{row['fold_mean']:.2f} ± {row['fold_sd']:.2f}"
             column["Spearman ρ, per split"] = "not defined" if pd.isna(row["fold_sd"]) else by_fold
-    return pd.DataFrame(table)
+    return pd.DataFrame(table).fillna("")
 
 
-def beats_constant(metrics: pd.DataFrame) -> bool:
+def errs_less(metrics: pd.DataFrame) -> bool:
     """Whether the first model's held-out error is below that of always answering the mean."""
     if (accuracies := metrics[metrics["metric"] == "level_accuracy"]).size:
         values = accuracies.set_index("model")["value"]

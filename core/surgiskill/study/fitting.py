@@ -12,46 +12,35 @@ from surgiskill.progress import Progress, no_progress, part_of
 from surgiskill.skill.correlation import correlate_features
 from surgiskill.skill.data import (
     KINEMATICS,
-    LEVEL,
+    LINKS,
     VIDEO,
-    check_model,
     choose_instruments,
     feature_columns,
-    feature_sets,
-    instruments_in,
-    widen,
+    find_groups,
 )
+from surgiskill.skill.fit import fit_best
 from surgiskill.skill.metrics import summarise
-from surgiskill.skill.validation import cross_validate, fit_with_interval
-from surgiskill.study.analyses import analyze_clips, get_features
-from surgiskill.study.clips import find_task, get_instruments, list_clips, set_instruments
-from surgiskill.study.detectors import get_detector
-from surgiskill.study.items import Scale, find_item
-from surgiskill.study.kinematics import find_source, signal_table, usable_clips
-from surgiskill.study.ratings import get_truth
-from surgiskill.study.scores import StoredModel, get_model, hash_data
+from surgiskill.skill.model import SkillModel
+from surgiskill.skill.validation import apart_from, cross_validate, fit_with_interval, validate
+from surgiskill.study.clips import Clip, list_clips, set_instruments
+from surgiskill.study.items import Scale
+from surgiskill.study.measured import Rated, get_rated
+from surgiskill.study.models import Chosen, StoredModel, get_model, hash_data
 from surgiskill.study.store import Study
-from surgiskill.words import fold, plain_name
 
 _SPLITS = {
     "monte-carlo": "ten 70/30 splits",
     "louo": "each left out in turn",
     "loso": "one clip of each left out, 20 times",
 }
+_NO_LEVELS = "A level can be evaluated, but has no interval, so no model of it is stored."
 
 
-@dataclass(frozen=True)
-class Evaluation:
+@dataclass(frozen=True, kw_only=True)
+class Evaluation(Rated):
     """Held-out predictions, their metrics beside the baselines', and some features' ρ."""
 
-    task: str
-    target: str
-    scale: Scale | None  # a level has none
-    source: str
-    model: str
-    instruments: list[str]  # those named; with none, each fold chose its own
     validation: str
-    clips: pd.DataFrame
     predictions: pd.DataFrame
     metrics: pd.DataFrame
     correlations: pd.DataFrame
@@ -70,73 +59,35 @@ def evaluate(
     progress: Progress = no_progress,
 ) -> Evaluation:
     """Validate a model on the task's rated clips, measuring those that still need it."""
-    task = find_task(study, task)
-    source = find_source(study, task, source or (VIDEO if instruments else None))
-    model, scale, named = check_model(model, source), None, list[str]()
-    if target and plain_name(target) == LEVEL:
-        target, levels = LEVEL, list_clips(study, task)["level"].dropna()
-        truth = levels.groupby(levels.map(fold)).transform("first").to_frame("truth")
-    else:
-        item = find_item(study, task, target)
-        target, scale, truth = item.name, item.scale, get_truth(study, item.name)
-    measuring = part_of(progress, 0, 0.7)
-    if source == KINEMATICS:
-        clips = signal_table(study, task, feature_sets(model), progress=measuring)
-        clips, columns = usable_clips(clips.join(truth, how="inner")), []
-    else:
-        clips, named = _video_clips(study, task, truth, instruments, measuring)
-        columns = feature_columns(named or choose_instruments(clips))
-    predictions = cross_validate(
-        clips,
-        model,
-        scale,
+    rated = get_rated(study, task, model, target, source, instruments, part_of(progress, 0, 0.7))
+    predictions = validate(
+        rated.clips,
+        rated.model,
+        rated.scale,
         scheme=scheme,
-        instruments=named,
+        instruments=rated.instruments,
+        others=rated.others,
         split_clips=split_clips,
         progress=part_of(progress, 0.7, 1),
     )
+    return _sum_up(rated, predictions, scheme, split_clips=split_clips)
+
+
+def _sum_up(
+    rated: Rated, predictions: pd.DataFrame, scheme: str, *, split_clips: bool = False
+) -> Evaluation:
+    clips, columns = rated.clips, ["duration_s"]
+    if rated.source != KINEMATICS:
+        columns = feature_columns(rated.instruments or choose_instruments(clips)) + columns
     groups = f" in {predictions['group'].nunique()} groups that share no surgeon or operation"
     kept = ", with surgeons on both sides" if split_clips or scheme == "loso" else groups
-    validation = f"{len(clips)} rated clips{kept}, {_SPLITS[scheme]}"
-    metrics = summarise(predictions, model, scale)
-    correlations = correlate_features(clips, [*columns, "duration_s"] if scale else [])
     return Evaluation(
-        task,
-        target,
-        scale,
-        source,
-        model,
-        named,
-        validation,
-        clips,
-        predictions,
-        metrics,
-        correlations,
+        **vars(rated),
+        validation=f"{len(clips)} rated clips{kept}, {_SPLITS[scheme]}",
+        predictions=predictions,
+        metrics=summarise(predictions, rated.model, rated.scale),
+        correlations=correlate_features(clips, columns if rated.scale else []),
     )
-
-
-def _video_clips(
-    study: Study,
-    task: str,
-    truth: pd.DataFrame,
-    instruments: Sequence[str] | None,
-    progress: Progress,
-) -> tuple[pd.DataFrame, list[str]]:
-    """The rated clips with their features, and the instruments that are named for them."""
-    listed = list_clips(study, task).join(truth, how="inner")
-    version = get_detector(study).version  # a model learns from one detector's tracks
-    waiting = listed.index[listed["detector"] != version].tolist()
-    for problem in analyze_clips(study, waiting, progress=progress).problems if waiting else []:
-        warnings.warn(f"{problem} Its clip is left out.", InputWarning, stacklevel=2)
-    clips = list_clips(study, task).join(truth, how="inner").join(widen(get_features(study, task)))
-    clips = clips[clips["detector"] == version]
-    named = get_instruments(study, task) if instruments is None else instruments
-    named = list(dict.fromkeys(label.strip().lower() for label in named))
-    if unseen := sorted(set(named) - set(seen := instruments_in(clips))):
-        raise InputError(
-            f"No rated clip shows a {unseen[0]}; found {', '.join(seen) or 'nothing'}."
-        )
-    return clips, named
 
 
 def fit_model(
@@ -152,47 +103,98 @@ def fit_model(
 ) -> StoredModel:
     """Validate a model, fit it on all the task's rated clips, and store it as the task's newest.
 
-    `instruments`, if given, become the task's own.
+    `scheme` is for the figures that are stored with it. The model itself is always chosen and
+    calibrated for new surgeons. `instruments`, if given, become the task's own.
     """
-    result = evaluate(
-        study,
-        task,
-        model=model,
-        target=target,
+    rated = get_rated(study, task, model, target, source, instruments, part_of(progress, 0, 0.6))
+    if rated.scale is None:
+        raise InputError(_NO_LEVELS)
+    clips, named, others = rated.clips, rated.instruments, rated.others
+    predictions = cross_validate(
+        clips,
+        rated.model,
+        rated.scale,
         scheme=scheme,
-        source=source,
-        instruments=instruments,
-        progress=progress,
+        instruments=named,
+        others=others,
+        progress=part_of(progress, 0.6, 0.8),
     )
-    if result.scale is None:
-        raise InputError(
-            "A level can be evaluated, but has no interval, so no model of it is stored."
-        )
-    clips = result.clips.assign(analysis_id=None) if result.source == KINEMATICS else result.clips
-    fitted, held_out = fit_with_interval(clips, result.model, result.scale, result.instruments)
+    result = _sum_up(rated, predictions, scheme)
+    fitted, held_out, folds = fit_with_interval(
+        clips, rated.model, rated.scale, named, others, part_of(progress, 0.8, 1)
+    )
     for clip_id, reason in held_out["withheld"].dropna().items() if fitted.hz else []:
         warnings.warn(f"{clips.at[clip_id, 'clip']}: {reason}.", InputWarning, stacklevel=2)
     progress(1)
     row = {
-        "task": result.task,
-        "target": result.target,
-        "kind": result.model,
-        "source": result.source,
+        "task": rated.task,
+        "target": rated.target,
+        "kind": rated.model,
+        "source": rated.source,
         "validation": result.validation,
         "parameters": fitted.to_json(),
-        "detectors": json.dumps(
-            sorted(clips["detector"].unique()) if result.source == VIDEO else []
-        ),
+        "detectors": json.dumps(_detectors_of(rated)),
         "data_hash": hash_data(clips, fitted),
         "metrics": result.metrics.to_json(orient="records"),
         "correlations": result.correlations.to_json(orient="records", double_precision=15),
     }
+    clips = clips.assign(analysis_id=None) if rated.source == KINEMATICS else clips
     with study.write() as db:
-        if result.source == VIDEO:
-            set_instruments(db, result.task, result.instruments)
+        if rated.source != KINEMATICS:
+            set_instruments(db, rated.task, named)
         model_id = db.table("models").insert(row).last_pk
         db.conn.executemany(
             f"insert into model_clips values ({model_id}, ?, ?, ?, ?, ?)",
             clips[["analysis_id", "truth"]].join(held_out).itertuples(),
         )
-    return get_model(study, result.task, model_id)
+        db.conn.executemany(
+            f"insert into model_folds (model_id, left_out, parameters) values ({model_id}, ?, ?)",
+            [(json.dumps(left_out), each.to_json()) for left_out, each in folds],
+        )
+    return get_model(study, rated.task, model_id)
+
+
+def fit_without(
+    study: Study,
+    clip: Clip,
+    *,
+    model: str = "best",
+    target: str | None = None,
+    source: str | None = None,
+) -> Chosen:
+    """Fit now, and store nothing: without the clip's surgeon in any task, if ratings allow.
+
+    Failing that it is without the clip's recording, which the name says.
+    """
+    own = list_clips(study, only=clip.id)
+    source = source or (KINEMATICS if own["has_signals"].any() else VIDEO)
+    rated = get_rated(study, clip.task, model, target, source)
+    if rated.scale is None:
+        raise InputError(_NO_LEVELS)
+    who = "surgeon" if own["surgeon"].notna().any() else "recording"
+    try:
+        fitted = _fit_apart(rated, rated.scale, own[LINKS])
+    except InputError:
+        who, fitted = "recording", _fit_apart(rated, rated.scale, own[["recording_id"]], True)
+    name = f"{rated.model}, fitted without this {who}"
+    return Chosen(fitted, name, rated.target, rated.source, _detectors_of(rated))
+
+
+def _fit_apart(rated: Rated, scale: Scale, own: pd.DataFrame, alone: bool = False) -> SkillModel:
+    if alone:
+        recording_id = own["recording_id"].iloc[0]
+        clips, others = rated.clips[rated.clips["recording_id"] != recording_id], None
+    else:
+        groups = find_groups(pd.concat([own, rated.clips[LINKS]]))
+        is_apart = groups[1:] != groups[0]
+        clips = rated.clips[is_apart]
+        others = apart_from(rated.others, pd.concat([own, rated.clips[LINKS][~is_apart]]))
+    if rated.model == "best" and clips["truth"].nunique() > 1:
+        fitted = fit_best(clips, scale, rated.instruments, others)[0]
+        if fitted.margin is not None:  # which it found in closed form, with no more fits
+            return fitted
+    return fit_with_interval(clips, rated.model, scale, rated.instruments, others).model
+
+
+def _detectors_of(rated: Rated) -> list[str]:
+    return [] if rated.source == KINEMATICS else sorted(rated.clips["detector"].unique())

@@ -4,7 +4,7 @@ import json
 import statistics
 import warnings
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 import numpy as np
 import pandas as pd
@@ -12,7 +12,6 @@ import pandas as pd
 from surgiskill.errors import InputError, InputWarning
 from surgiskill.features.sets import measure_set, name_columns
 from surgiskill.progress import Progress, no_progress
-from surgiskill.skill.data import KINEMATICS, SOURCES, VIDEO
 from surgiskill.study.clips import list_clips
 from surgiskill.study.signals import Kept, list_signals
 from surgiskill.study.store import Study
@@ -22,16 +21,6 @@ _VERSION = 1  # of the features: raise it when one's definition changes
 NO_SIGNAL = "it has no kinematics"
 
 
-def find_source(study: Study, task: str, source: str | None) -> str:
-    """By default kinematics, if half of the task's clips or more have them."""
-    has_signals = list_clips(study, task)["has_signals"]
-    if source not in (None, *SOURCES):
-        raise InputError(f"There is no source {source!r}; choose from {', '.join(SOURCES)}.")
-    if source == KINEMATICS and not has_signals.any():
-        raise InputError(f"No clip of the task {task} has kinematics.")
-    return source or (KINEMATICS if has_signals.mean() >= 0.5 else VIDEO)
-
-
 def signal_table(
     study: Study,
     task: str,
@@ -39,13 +28,18 @@ def signal_table(
     *,
     hz: float | None = None,
     only: int | None = None,
+    among: Collection[int] | None = None,
     progress: Progress = no_progress,
 ) -> pd.DataFrame:
-    """The task's clips with their features at one rate, by default the commonest.
+    """The task's clips, or those `among` some ids, with their features at one rate.
 
-    `problem` says why a clip has none, and `channels` lists those that it has.
+    That is by default the commonest. `problem` says why a clip has no features, and `channels`
+    lists those that it has.
     """
     clips, signals = list_clips(study, task, only=only), list_signals(study, task, only=only)
+    if among is not None:
+        clips = clips[clips.index.isin(among)]
+        signals = {i: kept for i, kept in signals.items() if i in clips.index}
     rate = hz or statistics.mode([kept.hz for kept in signals.values()] or [1.0])
 
     def key(kept: Kept, name: str) -> str:

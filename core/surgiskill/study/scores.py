@@ -1,131 +1,119 @@
-"""Stored skill models, and the scores that they give."""
+"""The scores of a study's clips, and of recordings from outside it."""
 
-import hashlib
-import json
-from dataclasses import dataclass, replace
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
-import numpy as np
 import pandas as pd
 
-from surgiskill.errors import InputError
+from surgiskill.errors import InputError, describe
 from surgiskill.signals import Signal
-from surgiskill.skill.data import KINEMATICS, VIDEO, feature_sets, widen
-from surgiskill.skill.model import SkillModel
+from surgiskill.skill.data import BOTH, KINEMATICS, VIDEO, find_groups
 from surgiskill.skill.report import Score, make_score
-from surgiskill.skill.starters import SEEN, score_row, score_with_starter
-from surgiskill.study.analyses import get_features
-from surgiskill.study.clips import Clip, find_task, list_clips
-from surgiskill.study.kinematics import signal_table
+from surgiskill.skill.scoring import OTHER_DETECTOR, score_video, tabulate_signal
+from surgiskill.skill.starters import SEEN, find_starter, need_starter
+from surgiskill.study.clips import Clip, get_clip, list_clips
+from surgiskill.study.measured import measured_table
+from surgiskill.study.models import (
+    NO_FOLD,
+    UNSEEN,
+    Chosen,
+    StoredModel,
+    find_folds,
+    get_fold,
+    get_held_out,
+    get_model,
+    hash_data,
+    list_models,
+)
 from surgiskill.study.ratings import get_truth
+from surgiskill.study.recordings import hash_file
 from surgiskill.study.store import Study
-from surgiskill.video.timeline import DEFAULT_RATE_HZ
+from surgiskill.words import plain_name
 
 if TYPE_CHECKING:
     from surgiskill.pipeline import Analysis
 
 _NUMBERS = ["score", "low", "high"]
-_OTHER_DETECTOR = "its boxes do not come from the detector that the model learnt from"
-
-
-@dataclass(frozen=True)
-class StoredModel:
-    """A fitted model with its validation. `detectors` made the boxes that it learnt from."""
-
-    id: int
-    task: str
-    target: str
-    validation: str
-    created: str
-    model: SkillModel
-    detectors: list[str]
-    data_hash: str
-    metrics: pd.DataFrame
-    correlations: pd.DataFrame
-
-    @property
-    def coefficients(self) -> pd.Series:
-        """The twenty largest at most, in the model's order."""
-        coefficients = pd.Series(self.model.coefficients, self.model.columns, dtype=float)
-        return coefficients[coefficients.abs().rank(method="first", ascending=False) <= 20]
-
-    @property
-    def features(self) -> pd.DataFrame:
-        """Each feature's `rho` with the ratings, and its `coefficient` if the model uses it."""
-        return self.correlations.set_index("feature").assign(coefficient=self.coefficients)
-
-
-def list_models(study: Study, task: str) -> pd.DataFrame:
-    """The task's models, newest first."""
-    sql = "select id, kind, source, target, created from models where task = ? order by id desc"
-    return study.table(sql, [task]).set_index("id")
-
-
-def get_model(
-    study: Study, task: str | None = None, model_id: int | None = None, *, source: str | None = None
-) -> StoredModel:
-    """A model by its id, or the task's newest, of any source or of the one named."""
-    task = find_task(study, task)
-    sql = (
-        "select * from models where task = ?1 and (?2 is null or id = ?2) "
-        "and (?3 is null or source = ?3) order by id desc limit 1"
-    )
-    if (row := study.row(sql, [task, model_id and int(model_id), source])) is None:
-        model = f"{source} model" if source else "model"
-        raise InputError(f"The task {task} has no fitted {model}. Import ratings, then fit one.")
-    return StoredModel(
-        **{name: row[name] for name in ("id", "task", "target", "validation", "created")},
-        model=SkillModel.from_json(row["parameters"]),
-        detectors=json.loads(row["detectors"]),
-        data_hash=row["data_hash"],
-        metrics=pd.DataFrame(json.loads(row["metrics"])).fillna(float("nan")),
-        correlations=pd.DataFrame(json.loads(row["correlations"])).fillna(float("nan")),
-    )
+_NO_MODEL = "the study has no model for this task yet"
+_REFIT = "the model has learnt from this surgeon's own ratings, and needs fitting again"
 
 
 def clip_table(study: Study, task: str, target: str, *, only: int | None = None) -> pd.DataFrame:
-    """The task's clips with their consensus rating as `truth`, and a column for each feature."""
-    features = widen(get_features(study, task, only=only))
-    truth = get_truth(study, target, only=only)
-    return list_clips(study, task, only=only).join(truth).join(features)
-
-
-def _table_for(study: Study, stored: StoredModel, only: int | None = None) -> pd.DataFrame:
-    if not (hz := stored.model.hz):
-        return clip_table(study, stored.task, stored.target, only=only)
-    clips = signal_table(study, stored.task, feature_sets(stored.model.kind), hz=hz, only=only)
-    return clips.join(get_truth(study, stored.target, only=only))
-
-
-def hash_data(clips: pd.DataFrame, model: SkillModel) -> str:
-    """Changes when a rating, a feature or a grouping that the model rests on does."""
-    is_measured = clips["problem"].isna() if model.hz else clips["analysis_id"].notna()
-    rated = clips[clips["truth"].notna() & is_measured]
-    numbers = np.nan_to_num(rated.reindex(columns=["truth", *model.columns]).to_numpy(float))
-    return hashlib.sha256(
-        numbers.tobytes() + rated[["surgeon", "operation"]].to_json().encode()
-    ).hexdigest()
+    """The task's clips with their consensus rating as `truth`, and their features from video."""
+    clips = measured_table(study, task, VIDEO, among=None if only is None else [only])
+    return clips.join(get_truth(study, target, only=only))
 
 
 def score_clips(study: Study, task: str | None = None, model_id: int | None = None) -> pd.DataFrame:
     """`clip, surgeon, rated, score, low, high, withheld, held_out` for a task's clips.
 
-    A clip that the model was fitted on is `held_out`: its score comes from a fit without its
-    surgeon. `attrs["outdated"]` says whether ratings or tracks have changed since the fit.
+    Each score comes from a fit without the clip's surgeon. `held_out` marks the clips that the
+    model learnt from, and `attrs["outdated"]` says whether ratings or tracks have changed since.
     """
     stored = get_model(study, task, model_id)
-    clips = _table_for(study, stored)
-    scores = _score(study, stored, clips)
-    scores.attrs["outdated"] = hash_data(clips, stored.model) != stored.data_hash
+    clips = _measure(study, stored.task, stored.chosen).join(get_truth(study, stored.target))
+    scores = clips[["clip", "surgeon"]].assign(
+        rated=clips["truth"],
+        **_score_stored(study, stored, clips).drop(columns="cause"),
+        held_out=clips.index.isin(get_held_out(study, stored).index),
+    )
+    is_usable = clips["detector"].isin(stored.detectors) | (stored.source == KINEMATICS)
+    scores.attrs["outdated"] = hash_data(clips[is_usable], stored.model) != stored.data_hash
     return scores
 
 
-def score_clip(study: Study, clip: Clip, source: str | None = None) -> Score:
-    """One clip's score from its task's newest model."""
-    stored = get_model(study, clip.task, source=source)
-    return _describe(
-        study, stored, _score(study, stored, _table_for(study, stored, clip.id)).iloc[0]
-    )
+def score_attempts(
+    study: Study, clips: Sequence[int], source: str | None = None, *, target: str | None = None
+) -> dict[int, Score]:
+    """Scores for some clips of one task, by id, from models that never saw their surgeons' ratings.
+
+    That is the task's newest model that suits the clip, else a starter. It fits nothing.
+    """
+    if not len(clips):
+        return {}
+    task = get_clip(study, clips[0]).task
+    listed = list_clips(study, task).loc[list(clips)]
+    suits = {KINEMATICS: listed["has_signals"], VIDEO: listed["has_video"] | listed["has_boxes"]}
+    suits[BOTH] = suits[KINEMATICS] & suits[VIDEO]
+    scores: dict[int, Score] = {}
+    for each_source, model_id in _list_choices(study, task, source, target):
+        # A clip that is not tracked yet waits for the next choice, and keeps this if there is none.
+        waiting = [i for i in clips if i not in scores or scores[i].cause == "not_analysed"]
+        if ids := [i for i in waiting if suits[each_source][i] and (model_id or i not in scores)]:
+            if model_id:
+                stored = get_model(study, task, model_id)
+                table = _measure(study, task, stored.chosen, ids)
+                scores |= _describe(study, task, stored.chosen, _score_stored(study, stored, table))
+            else:
+                scores |= _score_by_starter(study, task, each_source, target, ids)
+    return {i: scores.get(i) or _no_model(study, task, target, _NO_MODEL) for i in clips}
+
+
+def score_clip(
+    study: Study,
+    clip: Clip,
+    source: str | None = None,
+    *,
+    target: str | None = None,
+    fit: bool = False,
+) -> Score:
+    """As `score_attempts`. With `fit`, a model is fitted on the spot where there is no other."""
+    score = score_attempts(study, [clip.id], source, target=target)[clip.id]
+    if not fit or score.cause != "no_model":
+        return score
+    from surgiskill.study.fitting import fit_without  # scikit-learn is slow to import
+
+    try:
+        return score_with(study, fit_without(study, clip, target=target, source=source), clip)
+    except InputError as error:
+        reason = describe(error).rstrip(".")
+        return _no_model(study, clip.task, target, reason[0].lower() + reason[1:])
+
+
+def score_with(study: Study, chosen: Chosen, clip: Clip) -> Score:
+    rows = _score(chosen, _measure(study, clip.task, chosen, [clip.id]))
+    return _describe(study, clip.task, chosen, rows)[clip.id]
 
 
 def score_signal(
@@ -133,52 +121,137 @@ def score_signal(
 ) -> list[Score]:
     """A new trial's score from a study's newest model of kinematics, or each from the starters."""
     if study is None:
-        if task is None:
-            raise InputError("Name the task (--task), or a study.")
-        return score_with_starter(signal, task)
+        starter = need_starter(task, KINEMATICS)
+        table = tabulate_signal(next(iter(starter.models.values())), signal)
+        scores = [
+            make_score(model, model.score(table).iloc[0], plain_name(task or ""), target, "starter")
+            for target, model in starter.models.items()
+        ]
+        return _note(scores, is_seen=starter.knows(signal.digest()))
     stored = get_model(study, task, source=KINEMATICS)
-    score = _describe(study, stored, score_row(stored.model, signal))
+    rows = stored.model.score(tabulate_signal(stored.model, signal))
     seen = study.row(
         "select 1 from model_clips join clips on clips.id = clip_id join signals "
         "using (recording_id) where model_id = ? and digest = ?",
         [stored.id, signal.digest()],
     )
-    return [replace(score, note=SEEN) if seen else score]
+    return _note([_describe(study, stored.task, stored.chosen, rows)[0]], is_seen=bool(seen))
 
 
-def score_analysis(study: Study, analysis: "Analysis", task: str | None = None) -> Score:
-    """The score of a video from outside the study."""
-    stored = get_model(study, task, source=VIDEO)
-    features = widen(analysis.features.reset_index().assign(clip_id=0))
-    row = stored.model.score(features.assign(duration_s=analysis.duration_s)).iloc[0]
-    if analysis.rate_hz != DEFAULT_RATE_HZ:
-        row["withheld"] = f"the model's features are taken at {DEFAULT_RATE_HZ:g} Hz"
-    elif analysis.made_by not in stored.detectors:
-        row["withheld"] = _OTHER_DETECTOR
-    return _describe(study, stored, row)
+def score_video_file(
+    analysis: "Analysis", task: str | None = None, study: Study | None = None
+) -> list[Score]:
+    """A video's score from a study's newest model of video, or each from the starters."""
+    if study is not None:
+        stored = get_model(study, task, source=VIDEO)
+        row = score_video(stored.model, stored.detectors, analysis)
+        return [_describe(study, stored.task, stored.chosen, row.to_frame(0).T)[0]]
+    starter = need_starter(task, VIDEO)
+    scores = [
+        make_score(
+            model,
+            score_video(model, starter.detectors, analysis),
+            plain_name(task or ""),
+            target,
+            "starter",
+        )
+        for target, model in starter.models.items()
+    ]
+    return _note(scores, is_seen=starter.knows(hash_file(analysis.video.path)))
 
 
-def _describe(study: Study, stored: StoredModel, row: pd.Series) -> Score:
-    name = f"{stored.model.kind} {stored.id}"
-    return make_score(
-        stored.model, row, stored.task, stored.target, name, simulated=study.simulated
-    )
+def score_analysis(study: Study | None, analysis: "Analysis", task: str | None = None) -> Score:
+    """The overall score of a video from outside the study. With no study, it is a starter's."""
+    return score_video_file(analysis, task, study)[0]
 
 
-def _score(study: Study, stored: StoredModel, clips: pd.DataFrame) -> pd.DataFrame:
-    sql = "select clip_id, held_out, withheld from model_clips where model_id = ?"
-    fitted_on = study.table(sql, [stored.id]).set_index("clip_id").reindex(clips.index)
-    held_out = fitted_on["held_out"]
-    predicted = held_out.fillna(pd.Series(stored.model.predict(clips), clips.index))
-    scores = stored.model.score(clips, predicted.to_numpy(float))
-    scores["withheld"] = scores["withheld"].fillna(fitted_on["withheld"].astype("str"))
+def _list_choices(
+    study: Study, task: str, source: str | None, target: str | None
+) -> Iterator[tuple[str, int | None]]:
+    """A source and a stored model's id, newest first; then a source and None for its starter."""
+    models = list_models(study, task)
+    if target:
+        models = models[models["target"] == plain_name(target)]
+    for model_id, each in models["source"].drop_duplicates().items():
+        if source in (None, each):
+            yield each, model_id
+    yield from ((each, None) for each in (KINEMATICS, VIDEO) if source in (None, each))
+
+
+def _measure(
+    study: Study, task: str, chosen: Chosen, among: Sequence[int] | None = None
+) -> pd.DataFrame:
+    model = chosen.model
+    return measured_table(study, task, chosen.source, model.sets, hz=model.hz, among=among)
+
+
+def _score(chosen: Chosen, clips: pd.DataFrame, predicted: pd.Series | None = None) -> pd.DataFrame:
+    scores = chosen.model.score(clips, None if predicted is None else predicted.to_numpy(float))
     for unfit, reason in [
-        (~clips["detector"].isin(stored.detectors), _OTHER_DETECTOR),
+        (~clips["detector"].isin(chosen.detectors), OTHER_DETECTOR),
         (clips["analysis_id"].isna(), "it has not been analysed yet"),
-        (~clips["has_video"], "it has no video"),
-    ] * (not stored.model.hz):
-        scores.loc[unfit, "withheld"] = reason
-    scores.loc[scores["withheld"].notna(), _NUMBERS] = float("nan")
-    return clips[["clip", "surgeon"]].assign(
-        rated=clips["truth"], **scores, held_out=held_out.notna()
+        (~(clips["has_video"] | clips["has_boxes"]), "it has no video"),
+    ] * (chosen.source != KINEMATICS):
+        _withhold(scores, unfit, reason, "not_analysed")
+    return scores
+
+
+def _withhold(scores: pd.DataFrame, rows: pd.Series, reason: str, cause: str) -> None:
+    if rows.any():
+        scores.loc[rows, ["withheld", "cause"]] = reason, cause
+        scores.loc[rows, _NUMBERS] = float("nan")
+
+
+def _score_stored(study: Study, stored: StoredModel, clips: pd.DataFrame) -> pd.DataFrame:
+    parts = [_score(stored.chosen, clips[:0])] if clips.empty else []
+    for fold_id, rows in clips.groupby(find_folds(study, stored, clips)):
+        if fold_id == NO_FOLD:  # what is left is each clip's prediction from the time of the fit
+            before = get_held_out(study, stored)["score"].reindex(rows.index)
+            parts.append(scores := _score(stored.chosen, rows, before))
+            _withhold(scores, before.isna(), _REFIT, "no_model")
+        else:
+            model = stored.model if fold_id == UNSEEN else get_fold(study, fold_id)
+            parts.append(_score(replace(stored.chosen, model=model), rows))
+    return pd.concat(parts).loc[clips.index]
+
+
+def _score_by_starter(
+    study: Study, task: str, source: str, target: str | None, ids: list[int]
+) -> dict[int, Score]:
+    """Not for a surgeon with a rated trial that the starter learnt from, as in JIGSAWS itself."""
+    if (starter := find_starter(task, source)) is None:
+        return {}
+    if (name := plain_name(target or next(iter(starter.models)))) not in starter.models:
+        return {}
+    clips = study.table(
+        "select clips.id, surgeon, operation, recording_id, sha256, digest, "
+        "clips.id in (select clip_id from ratings) as is_rated from clips "
+        "join recordings on recordings.id = recording_id left join signals using (recording_id)"
+    ).set_index("id")
+    is_seen = clips["digest" if source == KINEMATICS else "sha256"].fillna("").map(starter.knows)
+    groups = pd.Series(find_groups(clips), clips.index)
+    learnt_from = set(groups[is_seen & (clips["is_rated"] > 0)])
+    if not (ids := [i for i in ids if groups[i] not in learnt_from]):
+        return {}
+    chosen = Chosen(starter.models[name], "starter", name, source, starter.detectors)
+    scores = _describe(study, task, chosen, _score(chosen, _measure(study, task, chosen, ids)))
+    return {i: _note([score], is_seen=is_seen[i])[0] for i, score in scores.items()}
+
+
+def _describe(study: Study, task: str, chosen: Chosen, rows: pd.DataFrame) -> dict[int, Score]:
+    return {
+        i: make_score(
+            chosen.model, row, task, chosen.target, chosen.name, simulated=study.simulated
+        )
+        for i, row in rows.iterrows()
+    }
+
+
+def _note(scores: list[Score], *, is_seen: bool) -> list[Score]:
+    return [replace(each, note=SEEN) if is_seen else each for each in scores]
+
+
+def _no_model(study: Study, task: str, target: str | None, reason: str) -> Score:
+    return Score(
+        None, None, None, reason, [], task, target or "", "", study.simulated, cause="no_model"
     )

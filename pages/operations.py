@@ -45,7 +45,7 @@ review_operation(study, recording)
 st.caption(
     "A proposal is a stretch with the clipper in view. It may hold several applications, or none, "
     "and one that the detector missed is not proposed. Confirming makes it a clip. The up and down "
-    f"arrows choose a proposal, and space pauses. Boxes by {literal(whole['detector'])}."
+    f"arrows choose a proposal, and space pauses. Tracked from: {literal(whole['detector'])}."
 )
 with st.container(horizontal=True):
     download_table(study, "instrument_use.csv", lambda: get_instrument_use(study, recording_id))

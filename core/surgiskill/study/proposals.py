@@ -20,6 +20,7 @@ from surgiskill.study.store import Study
 TASK = "clip_application"
 OPEN, CONFIRMED, REJECTED = STATES = ("open", "confirmed", "rejected")
 _MAX_KEY = 64
+_MAX_CLIP_S = 180  # twice the paper's longest; more is an operation that was given the task
 # One whose clip was removed afterwards counts as rejected.
 _PRESENT = f"""
     select proposals.id, key, proposals.recording_id, proposals.made_by as proposed_by, clip_id,
@@ -52,7 +53,7 @@ def propose(study: Study, operation: Operation) -> pd.DataFrame:
     made_by = f"the clipper's tracks from {operation.made_by}"
     with study.write() as db:
         stored = list(db.query(f"{_PRESENT} where proposals.recording_id = ?", [recording_id]))
-        taken = _taken(db, operation.recording, stored)
+        taken = _taken(stored) + list_other_clips(study, operation.recording)
         ranges = [frames_between(timeline, row.start_s, row.end_s) for row in found.itertuples()]
         wanted = [frames for frames in ranges if not any(_same(frames, each) for each in taken)]
         for row in stored:
@@ -68,6 +69,16 @@ def propose(study: Study, operation: Operation) -> pd.DataFrame:
     table = study.table(sql, [recording_id]).set_index("id")
     times = {f"{end}_s": table[f"{end}_frame"].map(timeline.time_at) for end in ("start", "end")}
     return table.assign(**times).astype({"clip": "str", "decided_by": "str"})
+
+
+def list_other_clips(study: Study, recording: Recording) -> list[range]:
+    """The recording's clip applications that were cut in another way than from a proposal."""
+    rows = study.rows(
+        "select start_frame, end_frame from clips where recording_id = ? and task = ? "
+        "and end_s - start_s <= ? and made_by is null",
+        [recording.id, TASK, _MAX_CLIP_S],
+    )
+    return [_frames(row) for row in rows]
 
 
 def confirm_proposal(
@@ -162,14 +173,11 @@ def _add(db: Database, key: str, recording_id: int | None, frames: range, made_b
     )
 
 
-def _taken(db: Database, recording: Recording, stored: list[dict]) -> list[range]:
-    """The ranges that people have dealt with, as they were proposed and as they are now."""
+def _taken(stored: list[dict]) -> list[range]:
+    """The ranges that people have decided on, as they were proposed and as they are now."""
     touched = [row for row in stored if row["decided_by"] is not None]
-    sql = "select start_frame, end_frame from clips where recording_id = ? and task = ?"
-    whole = range(len(recording.timeline.times))
-    clips = [row for row in db.query(sql, [recording.id, TASK]) if _frames(row) != whole]
     proposed = [range(row["proposed_start"], row["proposed_end"]) for row in touched]
-    return [*proposed, *map(_frames, touched + clips)]
+    return [*proposed, *map(_frames, touched)]
 
 
 def _same(a: range, b: range) -> bool:

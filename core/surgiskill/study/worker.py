@@ -84,6 +84,12 @@ def _train(study: Study, progress: Progress, detector_id: int) -> str:
     return f"Detector {detector_id} is trained. Compare it on the Detector page."
 
 
+def _gestures(study: Study, progress: Progress, task: str, measure: bool) -> str:
+    from surgiskill.study.gesture_models import run_training
+
+    return run_training(study, task, measure=measure, progress=progress)
+
+
 def _suggest(study: Study, progress: Progress, **options: Any) -> str:
     from surgiskill.study.picking import suggest_frames
 
@@ -124,6 +130,7 @@ WORK: dict[str, Callable[..., str]] = {
     "operation": _operation,
     "fit": _fit,
     "train": _train,
+    "gestures": _gestures,
     "suggest": _suggest,
     "compare": _compare,
     "playback": _playback,
@@ -132,7 +139,7 @@ WORK: dict[str, Callable[..., str]] = {
 }
 # Someone is waiting for a playback copy or an upload, so those never queue behind the rest.
 LANES = [
-    *(["playback"], ["round"], ["overlay"], ["train"], ["upload"]),
+    *(["playback"], ["round"], ["overlay"], ["train", "gestures"], ["upload"]),
     ["import", "export", "analyze", "operation", "fit", "compare", "suggest"],
 ]
 

@@ -3,7 +3,7 @@ export default function ({ parentElement, data }) {
   root.player ??= new OperationPlayer(root, parentElement.querySelector(".operation"), data);
 }
 
-const NAMES = 96; // pixels left of the lanes
+const NAMES = 116; // pixels left of the lanes
 const ROW = 18; // the height of a lane, of the title and of the axis
 const LEAD_S = 1; // played before and after a proposal
 const AROUND_S = 15; // shown either side of it
@@ -217,9 +217,9 @@ class OperationPlayer extends Player {
     if (!this.info) return;
     const { area, proposals, current } = this, counts = Object.groupBy(proposals, ({ state }) => state);
     const number = (state) => counts[state]?.length ?? 0;
-    area.querySelector(".count").textContent = proposals.length
-      ? `${number("open")} to check, ${number("confirmed")} confirmed, ${number("rejected")} rejected`
-      : "No clip application was found.";
+    const tally = `${number("open")} to check, ${number("confirmed")} confirmed, ${number("rejected")} rejected`;
+    const others = this.info.others.length;
+    area.querySelector(".count").textContent = (proposals.length ? tally : "Nothing is proposed") + (others ? `; ${others} already cut` : "");
     for (const button of area.querySelectorAll(".actions :is(.confirm, .reject, .start, .end, .split)")) button.disabled = !current;
     area.querySelector(".undo").disabled = !this.history.length;
     const rows = proposals.map((proposal) => {
@@ -238,9 +238,12 @@ class OperationPlayer extends Player {
     if (!this.info) return;
     const { lanes, times } = this.info, length = times.at(-1), [start, end] = this.around ?? [0, 2 * AROUND_S];
     const spans = this.proposals.filter(({ state }) => state !== "rejected").map((each) => [...this.spanOf(each), each.state === "open" ? 0.35 : 1]);
-    const all = [{ label: "applications", colour: getComputedStyle(this.area.querySelector(".confirm")).backgroundColor, spans }, ...lanes];
-    this.close.draw("Around this moment", all, [Math.max(0, start), Math.min(length, end)]);
-    this.whole.draw("Whole recording", all, [0, length]);
+    spans.push(...this.info.others.map((frames) => frames.map((frame) => times[frame])));
+    const own = { label: "applications", colour: getComputedStyle(this.area.querySelector(".confirm")).backgroundColor, spans };
+    const near = lanes.filter((lane) => lane.spans.some(([from, to]) => to > start && from < end));
+    const timed = lanes.map((lane) => ({ ...lane, label: `${lane.label} ${minutes(lane.seconds)}` }));
+    this.whole.draw("Whole recording, and time in view", [own, ...timed], [0, length]);
+    this.close.draw("Around this moment", [own, ...near], [Math.max(0, start), Math.min(length, end)]);
     for (const each of [this.close, this.whole]) each.point(times[this.shown]);
   }
 
@@ -262,7 +265,7 @@ class OperationPlayer extends Player {
   // Without a picture, each box stays until the next sample.
   drawBoxes(time) {
     const { lanes, times, width, hold_s } = this.info, canvas = this.find("canvas"), pen = penFor(canvas);
-    Object.assign(pen, { lineWidth: 2, font: "13px sans-serif", fillStyle: "#fff" }).fillText("Boxes only: no picture.", 10, 20);
+    Object.assign(pen, { lineWidth: 2, font: "13px sans-serif", fillStyle: "#fff" }).fillText("Boxes only: no picture.", 10, canvas.clientHeight - 10);
     for (const lane of lanes) {
       const frames = (lane.frames ??= lane.boxes.map(([frame]) => frame));
       let at = floorIndex(frames, this.shown);

@@ -28,16 +28,19 @@ def timeline(request: Request) -> Response:
         {
             "label": label,
             "colour": colour_of(label),
+            "seconds": (own["end_s"] - own["start_s"]).sum(),
             "spans": own[["start_s", "end_s"]].round(2).to_numpy().tolist(),
             "boxes": tracks.loc[tracks["label"] == label, ["frame", *XYXY]].to_numpy(int).tolist(),
         }
-        for label, own in operation.use.groupby("label", sort=False)
+        for label, own in operation.use.groupby("label")
     ]
     listed = proposals.propose(study, operation).fillna({"clip": ""})
+    others = proposals.list_other_clips(study, operation.recording)
     return send_frames(
         operation.recording,
         range(len(operation.recording.timeline.times)),
         lanes=lanes,
+        others=[[frames.start, frames.stop] for frames in others],
         hold_s=1 / operation.rate_hz,
         proposals=listed[["key", "start_frame", "end_frame", "state", "clip"]].to_dict("records"),
     )

@@ -7,9 +7,10 @@ import pandas as pd
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from scipy.fft import dct
 
 from surgiskill import Signal
-from surgiskill.features.channels import STATISTICS, measure_channels
+from surgiskill.features.channels import COURSE, MEASURES, STATISTICS, measure_channels
 from surgiskill.skill.fit import fit_best
 from surgiskill.skill.model import NO_BETTER
 from surgiskill.skill.ridge import HeldOut, solve
@@ -45,12 +46,13 @@ def error_of(rows, name="predicted"):
 def test_the_statistics_of_a_wave():
     wave = 5 + 2 * np.cos(2 * np.pi * 0.2 * np.arange(3000) / 50)  # twelve turns in a minute
     signal = Signal(np.column_stack([wave, 1000 * wave, 0 * wave + 0.1]), list("abc"), 50)
-    own, larger, still = (pd.Series(row, STATISTICS) for row in measure_channels(signal))
+    own, larger, still = (pd.Series(row, MEASURES) for row in measure_channels(signal))
     assert own["mean"] == pytest.approx(5)
     amounts = np.exp(own[["log_sd", "log_travel", "log_swings", "log_bursts", "log_abruptness"]])
     expected = [2**0.5, 12 * 8, 1 + 12, np.pi / 8**0.5, 2 * np.pi * 0.2]
     assert amounts.tolist() == pytest.approx(expected, rel=0.03)
-    assert larger[3:].tolist() == pytest.approx(own[3:].tolist()) and still.isna().all()
+    assert larger[3:10].tolist() == pytest.approx(own[3:10].tolist()) and still.isna().all()
+    assert own[list(COURSE)].tolist() == pytest.approx(dct(wave, norm="ortho")[:16])
 
 
 @settings(max_examples=15)

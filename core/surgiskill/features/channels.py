@@ -16,16 +16,20 @@ STATISTICS = {
     "log_abruptness": "its mean acceleration, over its mean speed",
     "idle": "the share of frames at or under a tenth of fast",
 }
-MANNER = ("log_tremor", "log_detour", "log_bursts", "log_abruptness", "idle")  # free of units
-MIN_FRAMES = 10
+COURSE = tuple(f"course_{i}" for i in range(16))  # its lowest DCT coefficients, in its own units
+MEASURES = (*STATISTICS, *COURSE)
 _FINE_S, _COARSE_S = 0.1, 1.0  # the SDs of two Gaussians
 _TINY = 1e-9
 
 
 def measure_channels(signal: Signal) -> np.ndarray:
-    """A row of `STATISTICS` for each channel. A constant channel has none."""
-    need_frames(signal.values, MIN_FRAMES, "the model")
-    return np.array([_measure(channel, signal.hz) for channel in signal.values.T])
+    """A row of `MEASURES` for each channel. A constant channel has none."""
+    need_frames(signal.values, len(COURSE), "the model")
+    length, waves = len(signal.values), np.arange(len(COURSE))
+    basis = np.cos(np.outer(np.pi * waves / length, np.arange(length) + 0.5))
+    course = (basis @ signal.values).T * np.sqrt((2 - (waves == 0)) / length)
+    statistics = np.array([_measure(channel, signal.hz) for channel in signal.values.T])
+    return np.hstack([statistics, np.where(np.isnan(statistics[:, :1]), np.nan, course)])
 
 
 def _measure(values: np.ndarray, hz: float) -> list[float]:

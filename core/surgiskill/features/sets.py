@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from surgiskill.features.channels import STATISTICS, measure_channels
+from surgiskill.features.channels import MEASURES, STATISTICS, measure_channels
 from surgiskill.features.hands import METRICS, compute_hand_metrics
 from surgiskill.signals import Signal
 
@@ -28,7 +28,7 @@ def name_columns(channels: Sequence[str], name: str, size: int) -> list[str]:
         hands = Signal(np.empty((0, len(channels))), list(channels), 1).paths()
         return [f"{hand}.{metric}" for hand in hands for metric in METRICS]
     if name == CHANNELS:
-        return [f"{channel}.{statistic}" for channel in channels for statistic in STATISTICS]
+        return [f"{channel}.{measure}" for channel in channels for measure in MEASURES]
     rows = [f"window {i}" for i in range(10)] if name == "smt" else channels
     return [f"{row}.{name}_{i}" for row in rows for i in range(size // len(rows))]
 

@@ -1,7 +1,7 @@
 """The candidates that `best` chooses among, inside each fit. All are ridge regressions.
 
-They differ in how far they pool the inputs, how much they shrink, whether they allow each surgeon
-a level of their own, and whether they learn from the study's other tasks too.
+They differ in how far they pool the inputs, how much they shrink, how far each surgeon may
+have a level of their own, and whether they learn from the study's other tasks too.
 """
 
 import itertools
@@ -10,28 +10,26 @@ from dataclasses import dataclass
 
 import numpy as np
 from scipy import sparse
-from scipy.cluster.hierarchy import fclusterdata
 
-from surgiskill.features.channels import MANNER
+from surgiskill.features.channels import COURSE
 
 # Each family of candidates, and the views of the inputs that it learns from.
 FAMILIES = {
     "time": ("time",),
     "effort": ("effort",),
     "statistics": ("effort", "statistics"),
-    "kinds": ("effort", "kinds"),
     "everything": ("effort", "everything"),
+    "course": ("effort", "course"),
 }
 SIMPLE = ("time", "effort", "statistics")  # for small studies
 # Variances, as multiples of the noise's: what a view explains, and how surgeons differ beyond it.
 STRENGTHS = (0.25, 2.5, 25.0)
-SURGEON_EFFECTS = (0.0, 1.5)
+SURGEON_EFFECTS = (0.5, 2.5)
 # The amounts that an economical surgeon keeps low.
 EFFORT = (
     *("duration_s", "log_travel", "log_movements", "log_swings"),
     *("distance", "steady_distance", "movements"),
 )
-KINDS = 5
 
 
 @dataclass(frozen=True)
@@ -45,36 +43,46 @@ class Candidate:
 CONSTANT = Candidate("constant", 0, 0, pools_tasks=False)
 
 
-def list_candidates(*, is_small: bool, has_other_tasks: bool) -> list[Candidate]:
+def list_candidates(*, is_small: bool, has_signals: bool, has_other_tasks: bool) -> list[Candidate]:
+    families = (
+        SIMPLE if is_small else [each for each in FAMILIES if has_signals or each != "course"]
+    )
     pooling = (False, True) if has_other_tasks else (False,)
-    grid = itertools.product(SIMPLE if is_small else FAMILIES, STRENGTHS, SURGEON_EFFECTS, pooling)
+    grid = itertools.product(families, STRENGTHS, SURGEON_EFFECTS, pooling)
     return [CONSTANT, *itertools.starmap(Candidate, grid)]
 
 
+def is_course(columns: Sequence[str]) -> np.ndarray:
+    return np.isin([column.rpartition(".")[2] for column in columns], COURSE)
+
+
 def make_views(
-    columns: Sequence[str], means: np.ndarray, standard: np.ndarray
+    columns: Sequence[str], deviations: np.ndarray, standard: np.ndarray
 ) -> dict[str, sparse.csr_array]:
     """For each family, the matrix that takes standardised inputs to what it learns from.
 
-    A view averages columns: all amounts, each statistic over all channels or instruments, or each
-    over the channels of one kind. Every view has a total variance of 1.
+    Every view has a total variance of 1. In `course`, channels count equally, and within a channel
+    the waves keep their proportions.
     """
     owners, _, statistics = zip(*(column.rpartition(".") for column in columns), strict=True)
-    kinds = _find_kinds(dict(zip(columns, means, strict=True)), owners)
-    varies = standard.any(axis=0)
+    varies, course = standard.any(axis=0), is_course(columns)
 
-    def average(keys: Sequence) -> sparse.csr_array:
-        rows = np.flatnonzero(varies & [bool(key) for key in keys])
+    def average(keys: Sequence[str], chosen: np.ndarray) -> sparse.csr_array:
+        """A column for each key: the mean of the chosen inputs that have it."""
+        rows = np.flatnonzero(varies & chosen)
         _, pools, sizes = np.unique(np.take(keys, rows), return_inverse=True, return_counts=True)
         return sparse.csr_array((1 / sizes[pools], (rows, pools)), (len(keys), len(sizes)))
 
-    amounts = average([name * (name in EFFORT) for name in statistics])
+    channels = np.unique(owners, return_inverse=True)[1]
+    totals = np.bincount(channels, course * deviations**2)[channels]
+    proportions = sparse.diags_array(deviations / np.sqrt(np.where(totals, totals, np.inf)))
+    amounts = average(statistics, np.isin(statistics, EFFORT))
     views = {
-        "time": average([name * (name == "duration_s") for name in statistics]),
+        "time": average(statistics, np.isin(statistics, "duration_s")),
         "effort": sparse.csr_array(amounts.sum(axis=1)[:, None]),
-        "statistics": average(statistics),
-        "kinds": average([f"{kinds[a]} {b}" for a, b in zip(owners, statistics, strict=True)]),
-        "everything": average(columns),
+        "statistics": average(statistics, ~course),
+        "everything": average(columns, ~course),
+        "course": proportions @ average(columns, course),
     }
     for name, view in views.items():
         views[name] = view / (np.sqrt((standard @ view).var(axis=0).sum()) or 1)
@@ -82,16 +90,3 @@ def make_views(
         family: sparse.hstack([views[name] for name in names], "csr")
         for family, names in FAMILIES.items()
     }
-
-
-def _find_kinds(means: dict[str, float], owners: Sequence[str]) -> dict[str, str]:
-    """Channels that move alike, such as jaws or speeds. An instrument is a kind of its own."""
-    kinds = {owner: owner for owner in owners}
-    channels = [owner for owner in kinds if f"{owner}.{MANNER[0]}" in means]
-    if len(channels) > KINDS:
-        manners = np.array([[means[f"{each}.{name}"] for name in MANNER] for each in channels])
-        found = fclusterdata(
-            manners / manners.std(axis=0).clip(1e-9), KINDS, "maxclust", method="ward"
-        )
-        kinds |= {channel: f"kind {kind}" for channel, kind in zip(channels, found, strict=True)}
-    return kinds

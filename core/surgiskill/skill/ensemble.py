@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from scipy.spatial.distance import cdist
 
-from surgiskill.skill.candidates import list_candidates, make_views
+from surgiskill.skill.candidates import is_course, list_candidates, make_views
 from surgiskill.skill.data import MIN_GROUPS, find_groups
 from surgiskill.skill.model import LIMIT, describe_inputs, standardise, take_inputs
 from surgiskill.skill.ridge import HeldOut, solve
@@ -48,9 +48,11 @@ class Ensemble:
             part = self.inputs[self.tasks == task]
             self.standard[self.tasks == task] = standardise(part, *describe_inputs(part), LIMIT)
         self.standard[:, ~self.standard[:count].any(axis=0)] = 0
-        self.views = make_views(columns, self.means, self.standard[:count])
+        self.views = make_views(columns, self.deviations, self.standard[:count])
         self.viewed = {family: self.standard @ view for family, view in self.views.items()}
+        self.is_style = ~is_course(columns)
         self.candidates = list_candidates(
+            has_signals=not self.is_style.all(),
             is_small=count < SMALL_CLIPS or len(set(self.groups[:count])) < SMALL_GROUPS,
             has_other_tasks=count < len(clips),
         )
@@ -78,12 +80,13 @@ class Ensemble:
             average = self.for_new_surgeons()
             return standard @ average.coefficients + average.intercepts
         own, likeness = self.rows[self.is_own], np.zeros((len(self.rows), len(self.rows)))
-        distances = cdist(self.standard[own], self.standard[own], "sqeuclidean")
+        styles = self.standard[: self.count, self.is_style]
+        distances = cdist(styles[own], styles[own], "sqeuclidean")
         np.fill_diagonal(distances, np.inf)
         likeness[: len(own), : len(own)] = _share(distances)
         errors = self._held_out.each_out(likeness)[:, self.is_own] - self.truth[own]
         average = self._average(_weigh(errors, len(own)))
-        likeness = _share(cdist(standard, self.standard[: self.count], "sqeuclidean"))
+        likeness = _share(cdist(standard[:, self.is_style], styles, "sqeuclidean"))
         return standard @ average.coefficients + average.intercepts + likeness @ average.levels
 
     def validate(self) -> pd.DataFrame | None:

@@ -17,7 +17,7 @@ from surgiskill.study.signals import Kept, list_signals
 from surgiskill.study.store import Study
 from surgiskill.threads import map_in_order
 
-_VERSION = 1  # of the features: raise it when one's definition changes
+_VERSION = 2  # of the features: raise it when one's definition changes
 NO_SIGNAL = "it has no kinematics"
 
 

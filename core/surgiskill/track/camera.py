@@ -5,7 +5,7 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from surgiskill.track.looks import Look
+from surgiskill.track.looks import Look, split_cells
 
 MIN_DETAIL = 0.012  # below this a picture is featureless: black, fogged or full of smoke
 _MIN_CORNERS = 10
@@ -56,15 +56,22 @@ def estimate_move(before: Look, after: Look, expected: Move | None = None) -> Fi
         best = max(best, _follow(before, after, guess), key=_support)
     if best and (abs(best.move.turn - 1) > 0.03 or best.support < 0.5):
         # Corners are followed better once the turn is out of the picture.
-        best = max(_follow(before, after, best.move), best, key=_support)
+        best = _follow(before, after, best.move) or best
     return best if best and likeness(before, after, best.move) > _MIN_LIKENESS else None
 
 
 def likeness(before: Look, after: Look, move: Move | None = None) -> float:
-    """The correlation of two pictures' coarse textures, once a move is taken out."""
+    """How well two pictures' textures correlate in a typical patch, once a move is taken out.
+
+    Instruments have the most contrast by far, so one correlation of the whole would be theirs.
+    """
     pictures = before.texture, move.undo(after.texture) if move else after.texture
-    a, b = (cv2.pyrDown(picture).ravel() - np.float32(128) for picture in pictures)
-    return float(a @ b / np.sqrt((a @ a) * (b @ b) + 1))
+    a, b = (split_cells(cv2.pyrDown(picture), 9).astype(np.float32) for picture in pictures)
+    a, b = a - a.mean(axis=1, keepdims=True), b - b.mean(axis=1, keepdims=True)
+    spreads = np.sqrt([np.vecdot(a, a), np.vecdot(b, b)])
+    usable = spreads.min(axis=0) > 5  # not the border, nor what only one of the pictures shows
+    correlations = np.sort(np.vecdot(a, b)[usable] / spreads.prod(axis=0)[usable])
+    return float(correlations[len(correlations) * 3 // 5]) if usable.mean() > 0.15 else 0
 
 
 def _support(fit: Fit | None) -> float:
@@ -116,8 +123,9 @@ def _refine(old: np.ndarray, new: np.ndarray, misses: np.ndarray) -> Move:
 def _match(before: Look, after: Look) -> Move | None:
     """A rough move from matching descriptors, for when it is too large to follow."""
     orb = cv2.ORB.create(200, 1.25, 2, edgeThreshold=12, patchSize=21, fastThreshold=12)
+    changed = cv2.blur(cv2.absdiff(before.texture, after.texture), (5, 5)) > 8  # not a logo
     (old, old_codes), (new, new_codes) = (
-        orb.detectAndCompute(look.texture, None) for look in (before, after)
+        orb.detectAndCompute(look.texture, changed.view(np.uint8)) for look in (before, after)
     )
     if min(len(old), len(new)) < _MIN_CORNERS:
         return None

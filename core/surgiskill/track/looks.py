@@ -60,7 +60,7 @@ def take_look(
         corners,
         cv2.mean(cv2.max(cv2.max(red, green), blue), lit)[0] / 255,
         detail,
-        cv2.meanStdDev(cv2.pyrDown(texture))[1].item(),
+        cv2.meanStdDev(cv2.pyrDown(texture), mask=lit[::2, ::2].copy())[1].item(),
         _measure_sharpness(grey, lit),
         cv2.mean(is_warm.view(np.uint8), lit)[0],
         instruments,
@@ -90,7 +90,9 @@ def _measure_sharpness(grey: np.ndarray, lit: np.ndarray) -> float:
     return fine / (cv2.norm(soft, softer, cv2.NORM_L2, inner) + 1)
 
 
-def _find_shaft(small: np.ndarray, texture: np.ndarray, box: np.ndarray) -> tuple[float, float, float]:
+def _find_shaft(
+    small: np.ndarray, texture: np.ndarray, box: np.ndarray
+) -> tuple[float, float, float]:
     """The direction from a box to where its instrument enters, how clear that is, and its light.
 
     The shaft is the ray that stays grey, and unlike most of what surrounds the box. It
@@ -130,8 +132,8 @@ def _find_corners(
 ) -> tuple[np.ndarray, float]:
     """One corner a cell, so that a logo or a caption has no more say than its area."""
     strength = cv2.cornerMinEigenVal(texture, 5) * cv2.erode(lit, np.ones((5, 5)), borderValue=0)
-    strongest = _cells(strength).max(axis=1)
-    lit_cells = strongest[_cells(lit).min(axis=1) > 0]
+    strongest = split_cells(strength).max(axis=1)
+    lit_cells = strongest[split_cells(lit).min(axis=1) > 0]
     is_lit = len(lit_cells) > len(strongest) / 8
     detail = float(np.sqrt(np.median(lit_cells).clip(0))) if is_lit else 0.0
     for box, (entry_deg, weight, _) in zip(boxes, instruments, strict=True):
@@ -140,16 +142,17 @@ def _find_corners(
         if weight > CLEAR_ENTRY:
             far = centre + 300 * np.array([np.cos(a := np.radians(entry_deg)), np.sin(a)])
             cv2.line(strength, _pixel(centre), _pixel(far), 0, int(min(0.6 * sides.min(), 40)) + 4)
-    cells = _cells(strength)
+    cells = split_cells(strength)
     found = np.flatnonzero(cells.max(axis=1) > 2e-5)
     row, column = np.divmod(found, texture.shape[1] // CELL_PX)
     down, across = np.divmod(cells.argmax(axis=1)[found], CELL_PX)
     return column * CELL_PX + across + 1j * (row * CELL_PX + down), detail
 
 
-def _cells(picture: np.ndarray) -> np.ndarray:
-    rows, columns = picture.shape[0] // CELL_PX, picture.shape[1] // CELL_PX
-    grid = picture[: rows * CELL_PX, : columns * CELL_PX].reshape(rows, CELL_PX, columns, CELL_PX)
+def split_cells(picture: np.ndarray, side: int = CELL_PX) -> np.ndarray:
+    """A row of pixels for each cell of a grid."""
+    rows, columns = picture.shape[0] // side, picture.shape[1] // side
+    grid = picture[: rows * side, : columns * side].reshape(rows, side, columns, side)
     return grid.swapaxes(1, 2).reshape(rows * columns, -1)
 
 

@@ -3,6 +3,7 @@
 from bisect import bisect_left
 from collections import deque
 from collections.abc import Iterable
+from functools import reduce
 
 import numpy as np
 import pandas as pd
@@ -11,7 +12,7 @@ from surgiskill.track.camera import MIN_DETAIL, Move, estimate_move, likeness
 from surgiskill.track.looks import Look
 from surgiskill.track.poses import BLANK, CAMERA_COLUMNS, CLEAR, DISSOLVE, OUTSIDE
 
-_ALIKE = 0.5  # two pictures of less likeness can be of different scenes
+_ALIKE = 0.45  # two pictures of less likeness can be of different scenes
 _DISSOLVE_REACHES_S = (0.4, 0.8)  # from the middle of a dissolve to pictures on both sides of it
 _DISSOLVE_DIP = 0.88  # an even blend of two pictures has 0.71 of their contrast
 _INSIDE, _OUTSIDE = 0.5, 0.06  # shares of the picture in the colours of tissue
@@ -22,6 +23,7 @@ def follow_camera(looks: Iterable[Look]) -> pd.DataFrame:
     """A row of CAMERA_COLUMNS for each picture. Only the last two seconds are kept in memory."""
     rows, dissolved = [], set()
     recent: deque[Look] = deque()
+    moves: deque[Move] = deque()  # to each recent picture from the one before
     move = None
     for look in looks:
         fit = estimate_move(recent[-1], look, move) if recent else None
@@ -31,9 +33,11 @@ def follow_camera(looks: Iterable[Look]) -> pd.DataFrame:
         step = _describe(move, look) if move else _UNKNOWN
         rows.append((look.frame, look.time_s, *step, *measures, is_new))
         recent.append(look)
+        moves.append(move or Move())
         while look.time_s - recent[0].time_s > 2 * max(_DISSOLVE_REACHES_S) + 0.1:
             recent.popleft()
-        dissolved.update(_find_dissolves(recent))
+            moves.popleft()
+        dissolved.update(_find_dissolves(recent, moves))
     names = ["frame", "time_s", "pan_x", "pan_y", "zoom", "roll_deg", "light", "sharpness"]
     table = pd.DataFrame(rows, columns=[*names, "detail", "tissue_share", "is_new"])
     return _divide(table, dissolved)
@@ -46,28 +50,28 @@ def _describe(move: Move, look: Look) -> tuple[float, float, float, float]:
     return pan.real / width, pan.imag / height, abs(move.turn), np.angle(move.turn, deg=True)
 
 
-def _find_dissolves(recent: deque[Look]) -> Iterable[int]:
+def _find_dissolves(recent: deque[Look], moves: deque[Move]) -> Iterable[int]:
     """Frames that are paler than the newest picture and an earlier one, which do not match.
 
     Smoke and a lapse of focus are pale too, but the same tissue comes back after them.
     """
     after = recent[-1]
     for reach_s in _DISSOLVE_REACHES_S:
-        before, middle = (
-            recent[bisect_left(recent, after.time_s - back_s - 0.05, key=lambda each: each.time_s)]
+        first, second = (
+            bisect_left(recent, after.time_s - back_s - 0.05, key=lambda each: each.time_s)
             for back_s in (2 * reach_s, reach_s)
         )
+        before, middle = recent[first], recent[second]
         ends = before.contrast, after.contrast
-        is_pale = middle.contrast < min(
-            _DISSOLVE_DIP * np.hypot(*ends) / np.sqrt(2), min(ends)
-        )
+        is_pale = middle.contrast < min(_DISSOLVE_DIP * np.hypot(*ends) / np.sqrt(2), min(ends))
         if (
             is_pale
             and before is not middle
             and min(before.detail, middle.detail, after.detail) > MIN_DETAIL
         ):
-            fit = estimate_move(before, after)
-            if not fit or likeness(before, after, fit.move) < _ALIKE + 0.1:
+            chained = reduce(Move.then, list(moves)[first + 1 :])
+            fit = estimate_move(before, after, chained)
+            if likeness(before, after, fit.move if fit else chained) < _ALIKE:
                 yield middle.frame
 
 
@@ -88,6 +92,6 @@ def _divide(table: pd.DataFrame, dissolved: set[int]) -> pd.DataFrame:
     is_cut = table["is_new"] & (
         is_known.shift(1, fill_value=False) | is_known.shift(-1, fill_value=False)
     )
-    starts = is_cut | (is_hidden != is_hidden.shift(fill_value=is_hidden.iloc[0]))
+    starts = (is_cut & ~is_hidden) | (is_hidden != is_hidden.shift(fill_value=is_hidden.iloc[0]))
     table.loc[starts | is_hidden, ["pan_x", "pan_y", "zoom", "roll_deg"]] = np.nan
     return table.assign(view=view, scene=1 + starts.cumsum())[CAMERA_COLUMNS]

@@ -61,6 +61,7 @@ from .study.labels import add_label as add_label
 from .study.labels import list_vocabulary as list_vocabulary
 from .study.labels import remove_label as remove_label
 from .study.labels import rename_label as rename_label
+from .study.models import get_model as get_model
 from .study.operations import analyze_operation as analyze_operation
 from .study.operations import get_instrument_use as get_instrument_use
 from .study.overlaps import compare_annotators as compare_annotators
@@ -88,8 +89,9 @@ from .study.rounds import create_round as create_round
 from .study.rounds import list_rounds as list_rounds
 from .study.rubrics import list_rubrics as list_rubrics
 from .study.rubrics import save_rubric as save_rubric
-from .study.scores import get_model as get_model
 from .study.scores import score_analysis as score_analysis
+from .study.scores import score_attempts as score_attempts
+from .study.scores import score_clip as score_clip
 from .study.scores import score_clips as score_clips
 from .study.scores import score_signal as score_signal
 from .study.signals import get_gestures as get_gestures

@@ -12,6 +12,7 @@ from surgiskill.cli import (
     feedback,
     gestures,
     kinematics,
+    models,
     operations,
     people,
     ratings,
@@ -34,8 +35,8 @@ for command in (
     *(server.demo, server.serve, video.detect, video.analyze, video.propagate),
     *(study.import_, export.export, ratings.agreement),
     *(
-        study.evaluate,
-        study.fit,
+        models.evaluate,
+        models.fit,
         score.score,
         kinematics.highlights,
         kinematics.tables,

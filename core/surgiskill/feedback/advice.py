@@ -34,6 +34,10 @@ _WORDS = {
     "spread": ("stay closer to the work", "Keep the tip near its target between moves."),
     "turns": ("change direction less", "Slow down as you arrive, so that you need not go back."),
 }
+_AGAIN = [  # in place of a `how` that an earlier tip has
+    "Rehearse this step by itself, slowly at first.",
+    "Do this step several times in a row, and then the whole task again.",
+]
 
 
 @dataclass(frozen=True)
@@ -117,32 +121,39 @@ def choose_tips(
     duration_s: float,
     worst: Tip | None = None,
 ) -> list[Tip]:
-    """Up to three. Clear differences come first, then small ones, the model's `worst` moment and
-    raters' comments. Among differences, a gesture's beats the whole clip's, since it says where to
-    look, and one that a rater or the model also marked beats the others."""
+    """Up to three: clear differences, then small ones, the model's `worst` moment, and comments.
 
-    def with_comments(tip: Tip) -> Tip:
+    A gesture's difference beats the whole clip's, since it says where to look. One that a rater or
+    the model also marked counts for more.
+    """
+
+    def during(tip: Tip) -> list[Comment]:
         start_s, end_s = tip.moment
-        said = [each.text for each in comments if start_s <= each.time_s <= end_s + _AROUND_S]
-        return replace(tip, comments=said)
+        return [each for each in comments if start_s <= each.time_s <= end_s + _AROUND_S]
 
     def order(tip: Tip) -> tuple:
-        support = bool(tip.comments) + ((tip.impact or 0) < 0)
+        support = bool(during(tip)) + (tip.impact is not None)
         return tip.unusual < CLEAR, tip.source != "gesture", -tip.unusual - support
 
-    tips = [with_comments(tip) for tip in measured if tip.unusual >= WORTH_SAYING]
-    tips = sorted(tips, key=order)[:TIPS]
+    tips: list[Tip] = []
+    for tip in sorted((tip for tip in measured if tip.unusual >= WORTH_SAYING), key=order):
+        if tip.source == "gesture" or tip.how not in [earlier.how for earlier in tips]:
+            tips.append(tip)
     if worst and not any(_overlap(worst.moment, tip.moment) for tip in tips):
-        tips.append(with_comments(worst))
-    for comment in comments:
-        if not any(comment.text in tip.comments for tip in tips):
-            moment = (
-                max(0, comment.time_s - 2 * _AROUND_S),
-                min(duration_s, comment.time_s + _AROUND_S),
-            )
-            title, how = "Look at what a rater marked", "Watch the moment with their words in mind."
-            tips.append(Tip(title, "", how, moment, "comment", comments=[comment.text]))
-    return tips[:TIPS]
+        tips.append(worst)
+    tips, left = tips[:TIPS], list(comments)
+    for i, tip in enumerate(tips):
+        how = _AGAIN[i - 1] if tip.how in [earlier.how for earlier in tips[:i]] else tip.how
+        said = [each.text for each in during(tip) if each in left]
+        tips[i] = replace(tip, how=how, comments=said)
+        left = [each for each in left if each not in during(tip)]
+    return [*tips, *(_comment_tip(each, duration_s) for each in left)][:TIPS]
+
+
+def _comment_tip(comment: Comment, duration_s: float) -> Tip:
+    moment = max(0, comment.time_s - 2 * _AROUND_S), min(duration_s, comment.time_s + _AROUND_S)
+    title, how = "Look at what a rater marked", "Watch the moment with their words in mind."
+    return Tip(title, "", how, moment, "comment", comments=[comment.text])
 
 
 def _overlap(one: Span, other: Span) -> bool:

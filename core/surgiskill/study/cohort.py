@@ -11,7 +11,7 @@ from surgiskill.study.clips import find_task, list_clips
 from surgiskill.study.items import find_item, list_items
 from surgiskill.study.people import TRAINEE, get_people
 from surgiskill.study.releases import list_releases, summarise_ratings
-from surgiskill.study.scores import get_model, list_models, score_clips
+from surgiskill.study.scores import score_attempts
 from surgiskill.study.store import Study
 from surgiskill.words import fold
 
@@ -53,12 +53,8 @@ def get_cohort(study: Study, task: str | None = None, item: str | None = None) -
     )[["surgeon", "trainee", "attempt", "clip", "date", "is_upload", "release"]]
     found = find_item(study, task, item) if item or list_items(study, task) else None
     rated = summarise_ratings(study, task, found) if found else {}
-    scores = tabulate_scores(clips.index, rated, {}, "")
-    if found and not list_models(study, task).empty and get_model(study, task).target == found.name:
-        estimates = score_clips(study, task).reindex(clips.index)
-        scores = scores.assign(
-            **{f"estimate{suffix}": estimates[end] for end, suffix in _ENDS.items()}
-        )
+    estimates = score_attempts(study, clips.index.tolist(), target=found.name) if found else {}
+    scores = tabulate_scores(clips.index, rated, estimates, found.name if found else "")
     return table.join(scores).sort_values(["surgeon", "attempt"])
 
 

@@ -13,12 +13,13 @@ from surgiskill.feedback.motion import MEASURES, compare_motion, find_moment
 from surgiskill.feedback.rated import Comment
 from surgiskill.signals import Signal
 from surgiskill.skill.data import find_groups
+from surgiskill.skill.experts import SMOOTHNESS
 from surgiskill.skill.report import Score
 from surgiskill.study.analyses import get_features, get_qualities, get_trajectories
 from surgiskill.study.attempts import find_shift, to_clip_time
 from surgiskill.study.clips import Clip, list_clips
 from surgiskill.study.experts import choose_experts, compare_with_experts
-from surgiskill.study.highlights import compute_highlights
+from surgiskill.study.highlights import find_highlights
 from surgiskill.study.signals import list_signals
 from surgiskill.study.store import Study
 
@@ -42,7 +43,9 @@ def find_tips(
         return advice.choose_tips([], comments, duration_s), basis
     comparison = compare_with_experts(study, clip.id)
     rows = to_clip_time(study, clip, comparison.differences).dropna(subset="unusual")
-    rows = rows.sort_values("unusual", ascending=False).drop_duplicates("gesture")
+    # Smoothness is the hardest to act on, so it gives way to any other clear difference.
+    rows = rows.assign(plain=(rows["measure"] != SMOOTHNESS) & (rows["unusual"] >= advice.CLEAR))
+    rows = rows.sort_values(["plain", "unusual"], ascending=False).drop_duplicates("gesture")
     tips, experts = [advice.gesture_tip(row) for row in rows.itertuples()], comparison.experts
     basis = ""
     if sum(tip.unusual >= advice.CLEAR for tip in tips) < advice.TIPS:
@@ -58,7 +61,7 @@ def find_tips(
     if experts:
         is_measured = [tip.value is not None for tip in tips]
         rest = f"Nothing{' else' * any(is_measured)} that was measured stands out. "
-        basis = f"{rest * (sum(is_measured) < advice.TIPS)}The experts here are {experts}."
+        basis = f"{rest * (sum(is_measured) < advice.TIPS)}You are compared with {experts}."
     if tips and estimate.withheld:
         basis += " The advice rests on measured differences and comments, not on the model."
     return tips, basis
@@ -133,7 +136,7 @@ def _add_impacts(
 ) -> tuple[list[Tip], Tip | None]:
     """The tips with the lowest impact within each, and the worst moment of all."""
     try:
-        found = compute_highlights(study, clip.id, target=estimate.target)
+        found = find_highlights(study, clip.id, target=estimate.target, fit_score=False)
     except InputError:
         return tips, None
     if found.score.withheld or found.impacts.empty:

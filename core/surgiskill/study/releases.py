@@ -165,7 +165,9 @@ def withdraw_ratings(
 
 def summarise_ratings(study: Study, task: str, item: Item) -> dict[int, Rated]:
     """One item's score as it now is, for each of the task's rated clips."""
-    titles = {each.key: each.title for rubric in all_rubrics(study) for each in rubric.items}
+    rubrics = all_rubrics(study)
+    titles = {rubric.total: "Total" for rubric in rubrics}
+    titles |= {each.key: each.title for rubric in rubrics for each in rubric.items}
     title = titles.get(item.name) or item.name.replace("_", " ").capitalize()
     table = get_consensus(study, item.name)
     table = add_intervals(table[table.index.isin(list_clips(study, task).index)], item.scale)

@@ -6,7 +6,6 @@ import pandas as pd
 import plotly.graph_objects as go
 from plotly.colors import qualitative
 
-from surgiskill.feedback.curve import summarise_cohort
 from surgiskill.ui.figures import GREY, make_figure
 
 
@@ -14,16 +13,16 @@ def learning_curves(
     cohort: pd.DataFrame, column: str, scale: list[float], chosen: list[str]
 ) -> go.Figure:
     """The `chosen` surgeons' scores with their intervals, over the median and middle half."""
-    band = summarise_cohort(cohort.assign(score=cohort[column]), scale)
+    band = cohort.groupby("attempt")[column].describe().query("count >= 3")
     quiet = {"x": band.index, "mode": "lines", "hoverinfo": "skip", "showlegend": False}
     traces = [
-        go.Scatter(y=band["low"], line_width=0, **quiet),
+        go.Scatter(y=band["25%"], line_width=0, **quiet),
         go.Scatter(
-            y=band["high"], line_width=0, fill="tonexty", fillcolor="rgba(136,136,136,0.2)", **quiet
+            y=band["75%"], line_width=0, fill="tonexty", fillcolor="rgba(136,136,136,0.2)", **quiet
         ),
         go.Scatter(
             x=band.index,
-            y=band["middle"],
+            y=band["50%"],
             mode="lines",
             name="median, and middle half",
             line={"color": GREY, "dash": "dot"},

@@ -1,4 +1,4 @@
-"""The video player: exact to the frame, with tracks, a rating form or annotation tools."""
+"""The video player: exact to the frame, with tracks or a rating form."""
 
 import functools
 from pathlib import Path
@@ -7,29 +7,13 @@ from typing import Any
 import streamlit as st
 
 from surgiskill.rating.answers import FLAGS, MAX_COMMENT, MAX_COMMENTS
-from surgiskill.skill.highlights import Highlights
 from surgiskill.study.clips import Clip, list_clips
 from surgiskill.study.copies import ask_for_playback, find_playback
 from surgiskill.study.people import RESEARCHER, Person
-from surgiskill.study.sheets import find_sheet
-from surgiskill.study.signals import find_signal
 from surgiskill.study.store import Study
 from surgiskill.ui.session import current_person
-from surgiskill.ui.timeline import describe_paths, describe_timeline
-from surgiskill.video.timeline import DEFAULT_RATE_HZ
 
 _REFRESH_S = 0.5
-_ANNOTATE = [
-    "sheet",
-    "stills",
-    "suggestions",
-    "view",
-    "pointers",
-    "boxes",
-    "ranges",
-    "timeline",
-    "annotate",
-]
 
 
 @functools.cache
@@ -73,55 +57,6 @@ def rate_clips(study: Study, person: Person) -> None:
     data = {"address": _outbox(study, person, "api/rate"), "player": _read("player.html")}
     limits = {"flags": FLAGS, "max_comment": MAX_COMMENT, "max_comments": MAX_COMMENTS}
     form(key="rate", data=data | limits)
-
-
-def play_highlights(study: Study, clip: Clip, found: Highlights) -> None:
-    """The clip over its timeline of impacts. Without a video, its tool paths move instead."""
-    kept = find_signal(study, clip.id)
-    data = describe_timeline(found, kept)
-    if not list_clips(study, only=clip.id)["has_video"].item():
-        data |= describe_paths(kept.load(study), kept)
-    elif video := _find_video(study, clip.recording_id, clip.frames):
-        data |= {"video": video, "frames": f"api/clips/{clip.id}/frames?tracks=no"}
-    else:
-        return
-    player = st.components.v2.component(
-        "surgiskill_highlights",
-        html=f'<div class="highlights">{_read("player.html", "highlights.html")}</div>',
-        css=_read("player.css", "highlights.css"),
-        js=_read("player.js", "highlights.js"),
-    )
-    player(key=f"highlights-{clip.id}", data=data)
-
-
-def annotate(
-    study: Study, key: str, kind: str, rate_hz: float = DEFAULT_RATE_HZ, seek: int | None = None
-) -> None:
-    """Edit a sheet's boxes or ranges. Only handing in runs the page again."""
-    person = current_person()
-    if (sheet := find_sheet(study, person, key)) is None:
-        return
-    if sheet.has_video and _find_video(study, sheet.recording_id, sheet.frames) is None:
-        return
-    tool = st.components.v2.component(
-        "surgiskill_annotate",
-        html=_read("annotate/annotate.html"),
-        css=_read("player.css", "annotate/annotate.css"),
-        js=_read("outbox.js", "player.js", *(f"annotate/{name}.js" for name in _ANNOTATE)),
-    )
-    data = {
-        "sheet": key,
-        "address": f"api/sheets/{key}",
-        "outbox": _outbox(study, person, "api/sheets"),
-        "player": _read("player.html"),
-        "kind": kind,
-        "rate_hz": rate_hz,
-        "seek": seek,
-        "has_video": bool(sheet.has_video),
-        "may_cut": person.role == RESEARCHER,
-        "may_hand_in": sheet.kind is not None and sheet.person_id == person.id,
-    }
-    tool(key=f"annotate-{key}-{kind}-{rate_hz}", data=data, on_done_change=lambda: None)
 
 
 def _find_video(study: Study, recording_id: int, frames: range) -> str | None:

@@ -7,21 +7,22 @@ from surgiskill.skill.ensemble import Ensemble
 from surgiskill.skill.model import FAR, LIMIT, describe_inputs, distance_of, standardise
 from surgiskill.skill.ridge import solve_plain
 
-_LEAST_REACH, _ROOM = 2.0, 1.3
+_LEAST_REACH, _ROOM = 1.4, 1.05
 _PENALTY = 0.1  # for each input
 _BENEFIT_OF_DOUBT = 0.1  # where this task is -1 and the other 1
 _DISTINCT = 0.85  # the balanced accuracy from which two tasks count as different
 
 
 def find_reach(ensemble: Ensemble) -> float:
-    """How far from the mean a clip may lie: well beyond what the surgeons left out did."""
+    """How far from the mean a clip may lie: beyond nearly all those of surgeons left out."""
     inputs, folds = ensemble.inputs[ensemble.rows], ensemble.folds
-    distances = [np.zeros(1)]
+    distances = [np.ones(1)]
     for fold in range(ensemble.fold_count) if ensemble.fold_count > 1 else []:
         known, new = (inputs[ensemble.is_own & side] for side in (folds != fold, folds == fold))
         means, deviations = describe_inputs(known)
         distances.append(distance_of(standardise(new, means, deviations, FAR), deviations))
-    return max(_LEAST_REACH, _ROOM * float(np.quantile(np.concatenate(distances), 0.95)))
+    chance = 2 / np.sqrt(max(1, np.count_nonzero(ensemble.deviations)))  # few inputs stray more
+    return max(_LEAST_REACH + chance, _ROOM * float(np.quantile(np.concatenate(distances), 0.95)))
 
 
 def find_rivals(ensemble: Ensemble, names: pd.Series) -> dict[str, list[float]]:

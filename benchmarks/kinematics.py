@@ -17,7 +17,8 @@ from analyze import SURGISKILL, run
 from sklearn.neighbors import KDTree
 
 import surgiskill
-from surgiskill.skill.impact import WINDOW, dct_impact
+from surgiskill.skill.highlights import WINDOW
+from surgiskill.skill.impact import dct_impact
 
 
 def seconds(call, repeat=3):
@@ -49,7 +50,7 @@ def time_against_peers(values):
     theirs = seconds(lambda: np.linalg.pinv(basis[kept]) @ values[kept], 9) * (
         len(values) - WINDOW + 1
     )
-    ours = seconds(lambda: dct_impact(values, weights))
+    ours = seconds(lambda: dct_impact(values, weights, WINDOW))
     print(
         f"Highlights: {ours:.2f} s, {theirs / ours:.0f} times a pseudo-inverse for each window",
         flush=True,

@@ -7,6 +7,7 @@ from surgiskill.study.sheets import BOXES, RANGES, own_sheets
 from surgiskill.ui.annotating import show_labels, show_own_work, show_sheet
 from surgiskill.ui.batches import show_batches, show_new_batch
 from surgiskill.ui.exchange import show_exchange
+from surgiskill.ui.gesture_models import show_gesture_model
 from surgiskill.ui.session import current_person, open_study
 from surgiskill.ui.show import show_tabs
 
@@ -20,6 +21,7 @@ st.title("Annotate")
 views = {
     "Boxes": lambda: show_sheet(study, person, BOXES),
     "Timeline": lambda: show_sheet(study, person, RANGES),
+    "Gesture model": lambda: show_gesture_model(study),
     "Team": lambda: show_batches(study),
     "New batch": lambda: show_new_batch(study),
     "Labels": lambda: show_labels(study),
@@ -31,4 +33,6 @@ if st.session_state.pop("batch started", None):
     st.session_state["annotate tab"] = "Team"
 if "open frame" in st.session_state:
     st.session_state["annotate tab"] = "Boxes"
+if "open clip" in st.session_state:
+    st.session_state["annotate tab"] = "Timeline"
 show_tabs("annotate tab", views)

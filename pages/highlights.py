@@ -1,23 +1,22 @@
 """Highlights: which moments of a trial, and which gestures, raised or lowered its score."""
 
-import pandas as pd
 import streamlit as st
 
+from surgiskill.resources import ROOT
+from surgiskill.skill.data import KINEMATICS, VIDEO
 from surgiskill.skill.highlights import HIGHLIGHT_MODELS
-from surgiskill.study.access import own_clips
+from surgiskill.study.attempts import list_attempts
 from surgiskill.study.clips import get_clip, list_clips
-from surgiskill.study.highlights import compute_highlights
+from surgiskill.study.highlights import find_highlights
 from surgiskill.study.items import list_items
 from surgiskill.study.people import TRAINEE
-from surgiskill.study.ratings import get_consensus
-from surgiskill.ui import signal_figures
 from surgiskill.ui.downloads import download_table
-from surgiskill.ui.player import play_highlights
+from surgiskill.ui.highlights import describe_rating, show_by_gesture
+from surgiskill.ui.player.highlighting import play_highlights
 from surgiskill.ui.session import current_person, literal, open_study
-from surgiskill.ui.show import show_figure
 
 NAMES = {
-    "best": "best: ridge regression",
+    "best": "best: time, travel and roughness",
     "dct": "dct: the paper's, made stable",
     "paper": "paper: as published",
 }
@@ -25,47 +24,53 @@ NAMES = {
 study, person = open_study(TRAINEE), current_person()
 is_trainee = person.role == TRAINEE
 st.title("Highlights")
-clips = list_clips(study).query("has_signals")
-if is_trainee:
-    clips = clips[clips.index.isin(own_clips(study, person))]
-if clips.empty:
-    st.info("Highlights need a clip with kinematics, from JIGSAWS or a manifest of sensor tables.")
+clips = list_attempts(study, person) if is_trainee else list_clips(study).eval("title = clip")
+clips = clips.assign(has_paths=clips["has_video"] & clips["analysis_id"].notna())
+if (clips := clips.query("has_signals or has_paths").set_index("clip")).empty:
+    st.info("Highlights need a clip with kinematics, or with a video that has been analysed.")
     st.stop()
 
 with st.container(horizontal=True):
-    name = st.selectbox("Clip", clips["clip"], key="trial", bind="query-params", width=320)
-    clip = get_clip(study, name)
-    items = [item.name for item in list_items(study, clip.task)]
-    target = st.selectbox("Rating", items, width=280) if len(items) > 1 else None
-    model = (
-        "best"
-        if is_trainee
-        else st.selectbox("Model", list(HIGHLIGHT_MODELS), format_func=NAMES.__getitem__, width=280)
+    name = st.selectbox(
+        "Clip",
+        clips.index,
+        format_func=clips["title"].get,
+        key="trial",
+        bind="query-params",
+        width=320,
     )
+    clip, model, source = get_clip(study, name), "best", None
+    items = [item.name for item in list_items(study, clip.task)]
+    target = st.selectbox("Rating", items, width=240) if len(items) > 1 else None
+    if not is_trainee:
+        model = st.selectbox("Model", HIGHLIGHT_MODELS, format_func=NAMES.__getitem__, width=300)
+        if clips.loc[name, ["has_signals", "has_paths"]].all():
+            source = st.selectbox("Source", [KINEMATICS, VIDEO], width=160)
 
-found = compute_highlights(study, clip.id, model=model, target=target)
-rated = get_consensus(study, found.score.target, only=clip.id).mean()
-spread = (
-    f"SD {rated['sd']:.1f} between {rated['ratings']:.0f} raters"
-    if rated["ratings"] > 1
-    else "one rating"
+found = find_highlights(
+    study, clip.id, model=model, target=target, source=source, fit_score=not is_trainee
 )
-given = (
-    "Not rated." if pd.isna(rated["consensus"]) else f"Rated {rated['consensus']:.1f} ({spread})."
-)
-st.info(literal(f"{found.score} {given}"))
+found = found.for_trainee() if is_trainee else found
+rating = describe_rating(study, clip, target or next(iter(items), ""), released=is_trainee)
+st.info(literal(f"{found.score} {rating}"))
 if not found.is_stable:
     st.warning(
         "The paper's formula is ill-conditioned on a trial this short, so ignore these impacts."
     )
 play_highlights(study, clip, found)
-st.caption(
+curve = (
     "The curve is each window's impact in points: below zero, it lowered the score. Click it, or a "
-    f"moment, to jump there. The model is {found.score.model}. It shows what that model weighs, "
-    "which need not be what an expert would."
+    f"moment, to jump there. The model is {found.model}. It cannot see every error."
 )
-if not (by_gesture := found.by_gesture()).empty:
-    st.subheader("Impact by gesture", anchor=False)
-    show_figure(signal_figures.impact_by_gesture(by_gesture), "gestures")
+shown = f"There are no impacts: {found.missing}." if found.missing else curve
+st.caption(literal(f"{shown} {found.comparison.describe()}"))
+show_by_gesture(found)
 if not is_trainee:
-    download_table(study, "impact.csv", lambda: found.impacts)
+    with st.container(horizontal=True):
+        if not found.missing:
+            download_table(study, "impact.csv", lambda: found.impacts)
+        if not found.comparison.missing:
+            download_table(study, "differences.csv", lambda: found.comparison.differences)
+        if st.button("Correct the gestures" if len(found.gestures) else "Mark the gestures"):
+            st.session_state["open clip"] = clip.name
+            st.switch_page(ROOT / "pages" / "annotate.py")

@@ -14,10 +14,8 @@ import surgiskill
 from browsing import go, on_screen, press, serving
 from making import make_video, number_of, write, write_signal
 from surgiskill import InputError, InputWarning, Signal, compute_highlights, evaluate, import_path
-from surgiskill.formats.signals import JIGSAWS_CHANNELS
 from surgiskill.simulate.signals import simulate_signal
 from surgiskill.skill import svr
-from surgiskill.skill.starters import find_starter
 from surgiskill.skill.validation import make_splits
 from surgiskill.study.clips import edit_clips, get_clip
 
@@ -154,19 +152,6 @@ def test_highlights_do_not_know_the_clips_own_rating(trials, tmp_path, model):
     assert after.impacts.equals(before.impacts) and after.score == before.score and after.is_stable
     assert after.impacts["gesture"][[0, 549, 550, 1049]].tolist() == ["G1", "G1", "G3", "G3"]
     assert (after.moments()["start_frame"].sort_values().diff().dropna() >= 100).all()
-
-
-@pytest.mark.parametrize("task", ["suturing", "knot_tying", "needle_passing"])
-def test_a_starter_gives_its_mean_to_a_trial_at_its_means(task):
-    models = find_starter(task).models
-    assert next(iter(models)) == "grs" and len(models) == 7
-    grs = models["grs"]
-    assert [name.partition(".")[0] for name in grs.columns[:-1:2]] == JIGSAWS_CHANNELS
-    typical = pd.DataFrame([grs.means], columns=grs.columns).assign(
-        duration_s=np.exp(grs.means[-1]) - 0.1
-    )
-    row = grs.score(typical).iloc[0]
-    assert row["low"] < row["score"] == pytest.approx(grs.intercept)
 
 
 def test_the_tables_agree_with_evaluate(trials, tmp_path, cli):

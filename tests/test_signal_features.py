@@ -4,6 +4,7 @@ import itertools
 import math
 
 import numpy as np
+import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -13,7 +14,8 @@ from sklearn.pipeline import make_pipeline, make_union
 from surgiskill import DCT, DFT, SMT, ApEn, InputError, Signal, compute_hand_metrics
 from surgiskill.features.hands import log_jerk, sparc
 from surgiskill.features.holistic import TRANSFORMERS
-from surgiskill.skill.impact import dct_impact, spread_impact
+from surgiskill.skill.costs import Prices
+from surgiskill.skill.impact import dct_impact
 
 
 def walk(frames, channels=2, seed=0):
@@ -125,14 +127,12 @@ def test_fast_highlights_match_the_papers_pseudo_inverse(frames, window):
 
 def test_a_ridge_keeps_them_stable_on_a_short_trial():
     values, weights = walk(600), walk(2, 50, seed=1)
-    exact, stable = (np.abs(dct_impact(values, weights, ridge=r)).max() for r in (0, 0.05))
+    exact, stable = (np.abs(dct_impact(values, weights, 100, r)).max() for r in (0, 0.05))
     assert stable < exact / 1000
 
 
-def test_the_default_impact_is_the_change_in_the_models_inputs():
-    values, weights = walk(300), np.array([[1.0, -2], [0.5, 3]])
-    steps = np.abs(np.diff(values, axis=0))
-    sds = values.std(axis=0) / np.delete(values, range(60, 160), axis=0).std(axis=0)
-    paces = steps.mean(axis=0) / np.delete(steps, range(60, 159), axis=0).mean(axis=0)
-    expected = (np.log([sds, paces]).T * weights).sum()
-    assert spread_impact(values, weights)[60] == pytest.approx(expected)
+def test_the_default_impact_is_the_price_of_what_a_window_spent_beyond_its_due():
+    spent = pd.DataFrame({"time": np.ones(10), "travel:a": [1, 1, 1, 6, 6, 1, 1, 1, 1, 1]})
+    impacts = Prices({"time": 5, "travel:a": 2}).impacts(spent, np.ones((10, 2)), 2)
+    # Frames 3 and 4 have 12 of the travel's 20, and are due 4. Without the excess, 12 are left.
+    assert impacts[[3, 7]] == pytest.approx(2 * np.log([12 / 20, 22 / 20]))

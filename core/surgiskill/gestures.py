@@ -50,9 +50,16 @@ def within(gestures: pd.DataFrame, start_s: float, end_s: float) -> pd.DataFrame
 
 
 def fill_gaps(marked: pd.DataFrame, others: pd.DataFrame, least_s: float) -> pd.DataFrame:
-    """The marked gestures, and the pieces of the others that lie between them, in order."""
+    """The marked gestures, and the pieces of the others that lie between them, in order.
+
+    One that overlaps a marked gesture of its own name has been dealt with, and is left out.
+    """
     if marked.empty:
         return others
+    pairs = others.reset_index().merge(marked, on="gesture", suffixes=("", "_marked"))
+    shared_s = np.minimum(pairs["end_s"], pairs["end_s_marked"])
+    shared_s -= np.maximum(pairs["start_s"], pairs["start_s_marked"])
+    others = others.drop(pairs["index"][shared_s > _SLACK_S])
     starts, ends = np.append(-np.inf, marked["end_s"]), np.append(marked["start_s"], np.inf)
     pieces = [within(others, a, b) for a, b in zip(starts, ends, strict=True) if b - a >= least_s]
     filling = pd.concat(pieces).query("end_s - start_s >= @least_s")

@@ -7,28 +7,44 @@ from typing import Annotated, Literal
 from typer import Option
 
 import surgiskill
-from surgiskill.cli.output import SIMULATED, progress_bar, show_table
+from surgiskill.cli.output import SIMULATED, progress_bar, show_table, show_warning
 from surgiskill.cli.study import Folder, Target, write_marked
 
 
 def highlights(
     folder: Folder,
-    clip: Annotated[str, Option(help="A clip with kinematics.")],
+    clip: Annotated[str, Option(help="A clip with kinematics or a video.")],
     out: Annotated[Path, Option(help="The CSV file for each window's impact.")],
     model: Annotated[
-        Literal["best", "dct", "paper"], Option(help="Whose score to explain.")
+        Literal["best", "dct", "paper"], Option(help="The default, or the paper's formula.")
     ] = "best",
     target: Target = None,
     window: Annotated[int, Option(help="Its length in frames.")] = 100,
+    source: Annotated[
+        Literal["kinematics", "video"] | None, Option(help="[default: kinematics, if it has them]")
+    ] = None,
 ) -> None:
     """Find the moments that raised or lowered a clip's score."""
+    from surgiskill.skill.experts import describe_difference
+    from surgiskill.study.highlights import analyze_for_highlights
+
     study = surgiskill.Study(folder)
-    found = surgiskill.compute_highlights(study, clip, model=model, target=target, window=window)
+    with progress_bar("Analysing clips") as progress:
+        for problem in analyze_for_highlights(study, clip, source, progress):
+            show_warning(problem)
+    found = surgiskill.compute_highlights(
+        study, clip, model=model, target=target, window=window, source=source
+    )
     write_marked(study, found.impacts, out)
-    print(f"{found.score.target} ({found.score.model}): {found.score}\n")
+    print(
+        f"{found.score}\nImpacts are points of {found.score.target or 'the total'}, by {found.model}.\n"
+    )
     for table in (found.moments().set_index("start_frame", drop=True), found.by_gesture()):
         if not table.empty:
             show_table(table.rename_axis(columns=table.index.name))
+    for row in found.comparison.worst().itertuples():
+        print(f"At {row.start_s + found.frames.offset_s:.1f} s, {describe_difference(row)}")
+    print(found.comparison.describe())
 
 
 def tables(

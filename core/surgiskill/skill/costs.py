@@ -65,7 +65,9 @@ class Prices:
         """For other sensors on the same task: each kind's whole price, shared evenly."""
         kinds = names.str.partition(":").get_level_values(0)
         whole = pd.Series(self.points).groupby(lambda name: name.partition(":")[0]).sum()
-        return Prices(dict(zip(names, (whole / kinds.value_counts())[kinds], strict=True)))
+        return Prices(
+            dict(zip(names, (whole / kinds.value_counts())[kinds].fillna(0), strict=True))
+        )
 
     def impacts(self, spent: pd.DataFrame, due: np.ndarray, window: int) -> np.ndarray:
         """For each place of the window: the score, less the score had it spent only its due."""
@@ -76,15 +78,24 @@ class Prices:
         return np.log(left) @ pd.Series(self.points).reindex(spent.columns, fill_value=0).to_numpy()
 
 
-def find_dues(spent: pd.DataFrame, stretches: np.ndarray, needed: np.ndarray) -> np.ndarray:
+def find_dues(spent: pd.DataFrame, times_s: np.ndarray, gestures: pd.DataFrame) -> np.ndarray:
     """What each frame should have spent, up to a factor.
 
-    `stretches` numbers each frame's gesture, or the gap between two, and `needed` is the share of
-    that stretch that an expert would have needed. Within a stretch, a frame is due more the more
-    it moves the work on: nothing for a pause, and no more for haste than for the usual speed.
+    `gestures` has `start_s, end_s` and the share that an expert would have `needed`; a gap between
+    two is all needed. Within a gesture or gap, a frame is due more the more it moves the work on:
+    nothing for a pause, and no more for haste than for the usual speed. Roughness is due in step
+    with time and travel.
     """
+    edges_s = np.maximum.accumulate(gestures[["start_s", "end_s"]].to_numpy().ravel())
+    stretches = np.searchsorted(edges_s, times_s, side="right")
+    needed = np.ones(len(edges_s) + 1)
+    needed[1::2] = gestures["needed"]
     travel = spent.filter(like="travel:")
     speed = (travel / travel.mean()).mean(axis=1).fillna(1)
     progress = speed.clip(upper=speed.median() or speed.mean()) + 1e-9
-    shares = needed * progress / progress.groupby(stretches).transform("sum")
-    return spent.groupby(stretches).transform("sum").to_numpy() * shares.to_numpy()[:, None]
+    shares = needed[stretches] * progress / progress.groupby(stretches).transform("sum")
+    due = spent.groupby(stretches).transform("sum").mul(shares, axis=0)
+    due /= due.sum()
+    for name in travel:  # a gesture that shakes throughout is not due its own roughness
+        due[name.replace("travel:", "roughness:", 1)] = due[name] + due[TIME]
+    return due.to_numpy()

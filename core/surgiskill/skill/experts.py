@@ -122,6 +122,19 @@ class Comparison:
         needed = pd.DataFrame(columns=["start_s", "end_s", "needed"], dtype=float)
         return cls(differences, gestures, needed, missing=missing)
 
+    def describe(self) -> str:
+        """Who the experts are or why there are none, and where the gestures come from."""
+        makers = self.gestures["made_by"][self.gestures["is_predicted"]]
+        some = "" if len(makers) == len(self.gestures) else "Some "
+        predicted = [
+            f"{some}gestures".capitalize() + f" are predicted, by {by}." for by in makers[:1]
+        ]
+        if self.gestures.empty:
+            return f"There are no gestures: {self.missing}."
+        if self.missing:
+            return " ".join([f"No gesture is compared with experts': {self.missing}.", *predicted])
+        return " ".join([f"The experts are {self.experts}.", *predicted])
+
     def worst(self, count: int = 3) -> pd.DataFrame:
         """The most unusual rows, of those worth telling, and only one for a gesture."""
         told = self.differences[self.differences["unusual"] >= UNUSUAL]

@@ -1,20 +1,19 @@
-"""A window's impact: a model's score, less its score had the window not been seen.
-
-Both functions give a value for each place of the window, from the first frame on.
-"""
+"""The paper's impact of a window: the DCT model's score, less that had the window not been seen."""
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-WINDOW = 100
+COEFFICIENTS = 50
+RIDGE = 0.05  # which makes it stable
 _CHUNK = 512
-_LEAST_SHARE = 0.1
 
 
 def dct_impact(
-    values: np.ndarray, weights: np.ndarray, window: int = WINDOW, ridge: float = 0
+    values: np.ndarray, weights: np.ndarray, window: int, ridge: float = 0
 ) -> np.ndarray:
     """For a model with these weights, channel by DCT coefficient. With no ridge, it is the paper's.
+
+    It gives a value for each place of the window, from the first frame on.
 
     The paper refits the coefficients without the window, by a pseudo-inverse. Within one window
     the slow cosines span only a few directions, so the same result takes a small solve.
@@ -35,25 +34,12 @@ def dct_impact(
     return np.concatenate(impacts)
 
 
-def spread_impact(values: np.ndarray, weights: np.ndarray, window: int = WINDOW) -> np.ndarray:
-    """For a model with these weights on the logarithms of each channel's SD and total variation.
+def fit_dct(trials: list[np.ndarray], truth: np.ndarray, groups: np.ndarray) -> np.ndarray:
+    """The weights of the paper's DCT model of these trials, channel by coefficient."""
+    from surgiskill.features.holistic import TRANSFORMERS  # scikit-learn is slow to import
+    from surgiskill.skill.svr import COMPONENTS, fit_svr
 
-    The window is taken to be like the rest of the trial, so the trial's length has no part in it.
-    """
-    length, impacts = len(values), np.zeros(len(values) - window + 1)
-
-    def outside(series: np.ndarray, size: int) -> np.ndarray:
-        sums = np.concatenate([[0], series.cumsum()])
-        return (sums[-1] - sums[size:] + sums[:-size]) / (len(series) - size)
-
-    for channel, (on_sd, on_variation) in zip(values.T, weights, strict=True):
-        if np.ptp(channel) > 0:
-            centred, steps = channel - channel.mean(), np.abs(np.diff(channel))
-            variance = outside(centred**2, window) - outside(centred, window) ** 2
-            sd_share = np.sqrt(variance.clip(0) * length / (centred @ centred))
-            # With a floor, for a channel that moves in this window only.
-            impacts -= on_sd * np.log(sd_share.clip(_LEAST_SHARE))
-            impacts -= on_variation * np.log(
-                (outside(steps, window - 1) / steps.mean()).clip(_LEAST_SHARE)
-            )
-    return impacts
+    inputs = np.array([TRANSFORMERS["dct"].measure(values).ravel() for values in trials])
+    channels = np.arange(inputs.shape[1]) // COEFFICIENTS
+    fitted = fit_svr(inputs, channels, truth[:, None], COMPONENTS["dct"], groups)
+    return fitted.weights.reshape(-1, COEFFICIENTS)

@@ -52,7 +52,7 @@ def create_batch(
     team = list({person.id: person for person in (get_person(study, p) for p in people)}.values())
     _check(name := name.strip(), team, kind, shared, folder)
     check_rate(rate_hz)
-    parts = _folder_parts(study, folder) if folder else _clip_parts(study, clips)
+    parts = _folder_parts(study, folder) if folder else _clip_parts(study, clips, kind)
     if not 0 < (sample := len(parts) if sample is None else sample) <= len(parts):
         raise InputError(f"Cannot take {sample} of {len(parts)} clips or parts with pictures.")
     seed = secrets.randbelow(2**31) if seed is None else seed
@@ -82,13 +82,16 @@ def _check(name: str, team: list[Person], kind: str, shared: float, folder: str 
     if not team or any(person.role == TRAINEE for person in team):
         raise InputError("A batch needs one person or more, all raters or researchers.")
     if kind not in SHEET_KINDS or (folder and kind != BOXES):
-        raise InputError("A batch asks for boxes, or for ranges of videos.")
+        raise InputError("A batch asks for boxes, or for ranges of clips.")
     if not 0 <= shared <= 1:
         raise InputError("The shared part is from 0 to 1.")
 
 
-def _clip_parts(study: Study, clips: Sequence[int | str] | None) -> list[dict]:
-    ids = set(list_clips(study).query("has_video").index)
+def _clip_parts(study: Study, clips: Sequence[int | str] | None, kind: str) -> list[dict]:
+    """Ranges can also be marked on a signal alone."""
+    ids = set(
+        list_clips(study).query("has_video" if kind == BOXES else "has_video or has_signals").index
+    )
     if clips is not None:
         ids &= {get_clip(study, clip).id for clip in clips}
     rows = study.rows(f"select id, {', '.join(_SPAN)} from clips order by id")

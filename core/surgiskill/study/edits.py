@@ -23,8 +23,7 @@ from surgiskill.errors import InputError
 from surgiskill.labels import INSTRUMENT, RANGE_KINDS
 from surgiskill.study.people import RESEARCHER, Person
 from surgiskill.study.ranges import SLACK_S, TIMED
-from surgiskill.study.recordings import get_recording
-from surgiskill.study.sheets import APPROVED, BOXES, OPEN, RANGES, SUBMITTED, Sheet
+from surgiskill.study.sheets import APPROVED, BOXES, OPEN, RANGES, SUBMITTED, Sheet, get_timeline
 from surgiskill.study.store import Study
 
 MAX_CHANGES = 50_000  # two minutes of every frame at 60 fps, with five boxes on each
@@ -48,8 +47,10 @@ def apply_edit(
     if len(changes) > MAX_CHANGES:
         raise InputError(f"One edit can change {MAX_CHANGES:,} things at most.")
     has_ranges, span_s = any(change["type"] == "range" for change in changes), (0.0, 0.0)
+    if sheet.is_signal and any(change["type"] in ("box", "check") for change in changes):
+        raise InputError("A signal has no pictures to draw on.")
     if has_ranges:
-        timeline = get_recording(study, sheet.recording_id).timeline
+        timeline = get_timeline(study, sheet)
         span_s = timeline.time_at(sheet.frames.start), timeline.time_at(sheet.frames.stop)
     with study.write() as db:
         if known := db.execute("select notice from edits where id = ?", [edit_id]).fetchone():
@@ -197,7 +198,7 @@ def _range_row(editor: _Editor, marked: dict, is_new: bool) -> dict:
     # It need only touch the sheet: it may have been marked in another, and be cut back here.
     is_inside = start_s < editor.span_s[1] + SLACK_S and end_s > editor.span_s[0] - SLACK_S
     if is_new and not (is_inside and start_s < end_s and math.isfinite(end_s - start_s)):
-        raise InputError("A range needs a start, and an end after it, within the video.")
+        raise InputError("A range needs a start, and an end after it, within the recording.")
     if editor.kinds[marked["label"]] not in RANGE_KINDS:
         raise ValueError(marked)
     return {"label_id": marked["label"], "start_s": start_s, "end_s": end_s}

@@ -14,6 +14,7 @@ from surgiskill.study.clips import get_clip, list_clips
 from surgiskill.study.gestures import find_gestures, present_names
 from surgiskill.study.items import find_item, list_items
 from surgiskill.study.ratings import get_truth
+from surgiskill.study.remembering import remember
 from surgiskill.study.signals import list_gestures
 from surgiskill.study.store import Study
 from surgiskill.study.traces import Trace, choose_source, list_traces
@@ -21,8 +22,6 @@ from surgiskill.words import fold, plain_name
 
 MIN_TRIALS, MIN_SURGEONS, MAX_TRIALS = 4, 2, 20
 EXPERT_LEVELS = {"e", "expert", "consultant", "attending", "faculty", "specialist", "senior"}
-_references: dict[tuple, Reference] = {}
-_MAX_KEPT = 256
 
 
 def compare_with_experts(study: Study, clip: int | str, source: str | None = None) -> Comparison:
@@ -78,19 +77,18 @@ def choose_experts(study: Study, task: str, clips: pd.DataFrame) -> tuple[pd.Dat
 
 def fit_reference(study: Study, traces: list[Trace], gestures: list[pd.DataFrame]) -> Reference:
     """From these trials, with the tools that they all show. It is kept until one changes."""
-    marks = [tuple(each[["start_s", "end_s", "gesture"]].to_numpy().flat) for each in gestures]
-    key = (study.id, *(trace.key for trace in traces), *marks)
-    if (reference := _references.get(key)) is None:
+
+    def fit() -> Reference:
         signals = [trace.load(study) for trace in traces]
         tools = sorted(set.intersection(*(set(signal.tools()) for signal in signals)))
         trials = [
             measure_gestures(signal, own, tools, trace.start_s)
             for signal, own, trace in zip(signals, gestures, traces, strict=True)
         ]
-        if len(_references) >= _MAX_KEPT:
-            _references.clear()
-        reference = _references[key] = Reference.fit(trials, tools)
-    return reference
+        return Reference.fit(trials, tools)
+
+    marks = [tuple(each[part]) for each in gestures for part in ("start_s", "end_s", "gesture")]
+    return remember(study, (*(trace.key for trace in traces), *marks), fit)
 
 
 def read_starter(task: str) -> dict | None:

@@ -99,6 +99,22 @@ def evaluate_gestures(
     return GestureEvaluation(task, validation, found[columns], metrics)
 
 
+def count_labels(study: Study, task: str) -> pd.DataFrame:
+    """The `clips`, `times` and `seconds` of each gesture that the task's model would learn from."""
+    clips, signals = list_clips(study, task), list_signals(study, task)
+    spans = pd.DataFrame([kept.span_s for kept in signals.values()], signals, ["first", "last"])
+    spans = spans.join(clips["recording_id"]).reset_index(names="clip")
+    done = list_gestures(study, clips["recording_id"].tolist()).merge(spans, on="recording_id")
+    done["seconds"] = done[["end_s", "last"]].min(axis=1) - done[["start_s", "first"]].max(axis=1)
+    table = (
+        (done := done[done["seconds"] > 0])
+        .groupby("gesture")
+        .agg(clips=("clip", "nunique"), times=("clip", "size"), seconds=("seconds", "sum"))
+    )
+    table.attrs["clips"] = done["clip"].nunique()
+    return table.sort_values("seconds", ascending=False)
+
+
 def run_training(study: Study, task: str, *, measure: bool, progress: Progress) -> str:
     """The page's job: train the task's model, or measure its recipe and keep the figures."""
     if not measure:

@@ -28,7 +28,7 @@ COLUMNS = {
     "is_predicted": bool,
     "made_by": "str",
 }
-_LEAST_PIECE_S = 0.5
+LEAST_PIECE_S = 0.5
 
 
 def find_gestures(study: Study, clip: int | str) -> pd.DataFrame:
@@ -45,7 +45,7 @@ def find_gestures(study: Study, clip: int | str) -> pd.DataFrame:
         missing = "none is marked, and recognising them needs kinematics"
     elif not (marked["layer"] == GESTURES_LAYER).any():
         try:
-            gestures = fill_gaps(gestures, predict_part(study, found.task, kept), _LEAST_PIECE_S)
+            gestures = fill_gaps(gestures, predict_part(study, found.task, kept), LEAST_PIECE_S)
         except InputError as error:
             missing = str(error)
     gestures = gestures.astype(COLUMNS)
@@ -65,6 +65,27 @@ def predict_part(study: Study, task: str, kept: Kept) -> pd.DataFrame:
     stamp = path, path.stat().st_mtime_ns, kept.digest, tuple(kept.channels), kept.hz, kept.frames
     gestures = _with_present_names(study, _recognise_kept(study.folder, *stamp))
     return gestures.assign(**{end: gestures[end] + kept.span_s[0] for end in ("start_s", "end_s")})
+
+
+def predict_recording(study: Study, recording_id: int, frames: range) -> pd.DataFrame:
+    """`COLUMNS` for the clips that overlap these frames, by the video's clock, the longest first."""
+    clips = study.rows(
+        "select id, task from clips where recording_id = ? and start_frame < ? and end_frame > ? "
+        "and recording_id in (select recording_id from signals) order by start_s - end_s",
+        [recording_id, frames.stop, frames.start],
+    )
+    found, missing = pd.DataFrame(columns=list(COLUMNS)).astype(COLUMNS), None
+    for clip in clips:
+        for kept in list_signals(study, only=clip["id"]).values():
+            try:
+                own = predict_part(study, clip["task"], kept)
+            except InputError as error:
+                missing = str(error)
+                continue
+            own[["start_s", "end_s"]] += kept.offset_s
+            found = fill_gaps(found, own, LEAST_PIECE_S)
+    found.attrs["missing"] = missing if found.empty else None
+    return found
 
 
 def present_names(study: Study) -> dict[str, str]:

@@ -6,6 +6,7 @@ import pandas as pd
 
 from surgiskill.errors import InputError
 from surgiskill.skill.costs import Prices, measure_spending
+from surgiskill.skill.data import MIN_CLIPS
 from surgiskill.study.store import Study
 from surgiskill.study.traces import Trace
 
@@ -15,6 +16,8 @@ _VERSION = 1  # of `measure_spending`
 def fit_prices(study: Study, traces: dict[int, Trace], truth: pd.Series) -> Prices:
     """From the clips that `truth` has."""
     totals = total_spending(study, [traces[i] for i in truth.index])
+    if len(totals) < MIN_CLIPS:
+        raise InputError(f"a model needs {MIN_CLIPS} rated clips whose motion can be measured")
     return Prices.fit(totals, truth[totals.index].to_numpy())
 
 

@@ -14,7 +14,9 @@ from sqlite_utils import Database
 from surgiskill.rating.answers import IDENTIFIABLE
 from surgiskill.study.people import RATER, RESEARCHER, Person
 from surgiskill.study.recordings import get_recording
+from surgiskill.study.signals import whole_signal
 from surgiskill.study.store import Study
+from surgiskill.video.timeline import Timeline
 
 BOXES, RANGES = SHEET_KINDS = ("boxes", "ranges")
 OPEN, SUBMITTED, APPROVED, RETURNED = "open", "submitted", "approved", "returned"
@@ -23,6 +25,8 @@ _SHEETS = f"""
     select sheets.id, key, layer_id, person_id, recording_id, start_frame, end_frame, kind, rate_hz,
         state, note, picked,
         picked is null and recording_id in (select recording_id from videos) as has_video,
+        recording_id in (select recording_id from signals)
+            and recording_id not in (select recording_id from videos) as is_signal,
         exists (
             select 1 from flags join assignments on assignments.id = assignment_id
             join clips on clips.id = clip_id
@@ -39,6 +43,7 @@ class Sheet:
     """`kind` and `rate_hz` are its batch's, and None outside one. `person_id` is its layer's.
 
     One with frames `picked` from its range shows only those, as stills, and so has no video.
+    One that `is_signal` has a signal and nothing else, and its frames are the signal's.
     """
 
     id: int
@@ -53,6 +58,7 @@ class Sheet:
     note: str
     picked: list[int] | None
     has_video: bool
+    is_signal: bool
 
     @property
     def shown(self) -> Sequence[int]:
@@ -93,6 +99,12 @@ def add_sheet(db: Database, layer_id: int, recording_id: int, frames: range, **m
     place = {"key": key, "layer_id": int(layer_id), "recording_id": int(recording_id)}
     db.table("sheets").insert(place | span | more)
     return key
+
+
+def get_timeline(study: Study, sheet: Sheet) -> Timeline:
+    if sheet.is_signal and (kept := whole_signal(study, sheet.recording_id)):
+        return kept.timeline
+    return get_recording(study, sheet.recording_id).timeline
 
 
 def frames_to_do(study: Study, sheet: Sheet, rate_hz: float) -> np.ndarray:

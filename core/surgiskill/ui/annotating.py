@@ -16,7 +16,7 @@ from surgiskill.study.recordings import list_recordings
 from surgiskill.study.sheets import BOXES, OPEN, RETURNED, Sheet, open_sheet
 from surgiskill.study.store import Study
 from surgiskill.ui.jobs import start
-from surgiskill.ui.player import annotate
+from surgiskill.ui.player.annotating import annotate
 from surgiskill.ui.session import literal, point_to
 from surgiskill.video.timeline import DEFAULT_RATE_HZ, MAX_RATE_HZ
 from surgiskill.words import count
@@ -28,11 +28,14 @@ STATE_WORDS = {"open": "to do", "submitted": "handed in", "returned": "sent back
 def show_sheet(study: Study, person: Person, kind: str) -> None:
     """Any clip, video or folder, in the researcher's own layer or another's."""
     if not (places := _list_places(study, kind)):
-        point_to("study", "There is nothing to annotate yet. Add videos, or a folder of pictures.")
+        more = "a folder of pictures" if kind == BOXES else "kinematics"
+        point_to("study", f"There is nothing to annotate yet. Add videos, or {more}.")
         return
     bar, seek = st.container(horizontal=True, vertical_alignment="bottom"), None
     if wanted := st.session_state.pop("open frame", None):
         seek = _open_frame(study, places, *wanted)
+    if (wanted := st.session_state.pop("open clip", None)) in places:
+        st.session_state["place"] = wanted
     place = bar.selectbox("Clip or video", places, key="place", persist_state="session", width=360)
     chosen = places[place]
     layer_id = _choose_layer(study, person, chosen[0], bar)
@@ -48,7 +51,9 @@ def _list_places(study: Study, kind: str) -> dict[str, tuple[int, range]]:
     """The recording and frames of each clip, and of whole recordings that no clip spans."""
     clips = study.rows(
         "select name, recording_id, start_frame, end_frame from clips "
-        "join videos using (recording_id) order by folded_name"
+        "where recording_id in (select recording_id from videos) "
+        "or (? and recording_id in (select recording_id from signals)) order by folded_name",
+        [kind != BOXES],
     )
     places = {name: (i, range(start, end)) for name, i, start, end in map(dict.values, clips)}
     wholes, spanned = [("whole video", list_recordings(study))], set(places.values())

@@ -12,7 +12,7 @@ from surgiskill.study.sheets import APPROVED, BOXES, SHEET_KINDS, SUBMITTED
 from surgiskill.study.store import Study
 from surgiskill.ui.annotating import STATE_WORDS
 from surgiskill.ui.downloads import download_table
-from surgiskill.ui.player import annotate
+from surgiskill.ui.player.annotating import annotate
 from surgiskill.ui.session import point_to
 from surgiskill.video.timeline import DEFAULT_RATE_HZ
 
@@ -28,7 +28,7 @@ def show_new_batch(study: Study) -> None:
     name = left.text_input("Name", f"Batch {len(batches.list_batches(study)) + 1}")
     team = right.multiselect("People", people["name"], people["name"][people["role"] == RATER])
     task, folder = sources[left.selectbox("From", sources)]
-    clips = None if folder else list_clips(study, task).query("has_video").index.tolist()
+    clips = None if folder else list_clips(study, task).index.tolist()
     what = f"parts of {batches.STILLS_EACH} pictures" if folder else "clips"
     sample = right.number_input(f"How many {what}, at random", 1, value=None, placeholder="All")
     kind = left.selectbox("Ask for", SHEET_KINDS[: 1 if folder else None])

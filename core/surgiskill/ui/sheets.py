@@ -1,11 +1,17 @@
 """A sheet as the Annotate page's player takes it."""
 
+from dataclasses import replace
+from typing import cast
+
 from surgiskill.gestures import colour_gestures, describe_gesture
 from surgiskill.labels import COLOURS, GESTURE, INSTRUMENT, colour_of
 from surgiskill.study.following import MAX_GAP_S
+from surgiskill.study.gestures import LEAST_PIECE_S, predict_recording
 from surgiskill.study.ranges import TIMED
 from surgiskill.study.sheets import RANGES, Sheet, frames_to_do
+from surgiskill.study.signals import Kept, whole_signal
 from surgiskill.study.store import Study
+from surgiskill.ui.timeline import describe_curves, describe_paths
 from surgiskill.video.timeline import check_rate
 
 
@@ -19,7 +25,7 @@ def describe_sheet(study: Study, sheet: Sheet, kind: str, rate_hz: float) -> dic
     with study.read() as db:
         if kind == RANGES:
             sql = f"select key, label_id, start_s, end_s from ({TIMED}) {where}"
-            return {"ranges": db.execute(sql, sheet.place).fetchall()}
+            return {"ranges": db.execute(sql, sheet.place).fetchall()} | _predictions(study, sheet)
         checked = db.execute(f"select frame from seen_frames {inside} and is_checked", sheet.place)
         return {
             "checked": [frame for (frame,) in checked],
@@ -27,6 +33,29 @@ def describe_sheet(study: Study, sheet: Sheet, kind: str, rate_hz: float) -> dic
             "to_do": frames_to_do(study, sheet, rate_hz).tolist(),
             "max_gap_s": MAX_GAP_S,
         }
+
+
+def _predictions(study: Study, sheet: Sheet) -> dict:
+    found = predict_recording(study, sheet.recording_id, sheet.frames)
+    sql = "select name, id from labels where kind = ? order by is_removed desc, id desc"
+    ids = {row["name"]: row["id"] for row in study.rows(sql, [GESTURE])}
+    note = found.attrs["missing"] and f"No gestures are predicted: {found.attrs['missing']}."
+    return {
+        "predicted": [
+            [ids[row.gesture], row.start_s, row.end_s]
+            for row in found.itertuples()
+            if row.gesture in ids
+        ],
+        "note": note or "".join(f"Striped gestures come from {by}." for by in found["made_by"][:1]),
+        "least_s": LEAST_PIECE_S,
+    }
+
+
+def describe_signal(study: Study, sheet: Sheet) -> dict:
+    """What stands in for the pictures of a sheet that has only a signal."""
+    kept = replace(cast(Kept, whole_signal(study, sheet.recording_id)), frames=sheet.frames)
+    signal = kept.load(study)
+    return describe_paths(signal, kept) | {"curves": describe_curves(signal)}
 
 
 def describe_labels(study: Study) -> list[dict]:

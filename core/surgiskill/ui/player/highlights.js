@@ -7,53 +7,13 @@ export default function ({ parentElement, data }) {
 const AXIS = 44; // pixels left of the curve
 const BAND = 22; // the height of the gestures
 
-// Stands in for a video where there is none, with as much of its interface as a Player uses.
-class Clock {
-  paused = true;
-  playbackRate = 1;
-  time = 0;
-
-  get currentTime() {
-    return this.time;
-  }
-
-  set currentTime(time) {
-    this.time = time;
-    this.callback?.(0, { mediaTime: time });
-  }
-
-  requestVideoFrameCallback(callback) {
-    this.callback = callback;
-  }
-
-  async play() {
-    if (this.time >= this.duration) this.time = 0;
-    this.paused = false;
-    this.onplay();
-    let before = performance.now();
-    const tick = () => {
-      const now = performance.now(), time = this.time + ((now - before) / 1000) * this.playbackRate;
-      before = now;
-      this.currentTime = this.loop ? time % this.duration : Math.min(time, this.duration);
-      if (this.time >= this.duration) this.pause();
-      else this.request = requestAnimationFrame(tick);
-    };
-    this.request = requestAnimationFrame(tick);
-  }
-
-  pause() {
-    cancelAnimationFrame(this.request);
-    this.paused = true;
-    this.onpause();
-  }
-}
-
 // A player over a timeline of impacts and gestures. Times are the video's.
 class HighlightPlayer extends Player {
   constructor(root, parent, { video }) {
     super(root, video ? undefined : new Clock());
     this.timeline = parent.querySelector(".timeline");
     this.moments = parent.querySelector(".moments");
+    this.differences = parent.querySelector(".differences");
     this.legend = parent.querySelector(".legend");
     this.now = parent.querySelector(".now");
     root.onkeydown = (event) => pressKey(event, this.keys(event));
@@ -75,19 +35,23 @@ class HighlightPlayer extends Player {
       this.video.duration = data.count / data.hz;
       this.setFrames({ width: 16, height: 9, first: data.first, times });
     }
-    this.moments.replaceChildren(
-      ...data.moments.map(({ text, impact, time_s }) => {
-        const onclick = () => {
-          this.video.pause();
-          this.seekTime(time_s);
-          this.root.focus({ preventScroll: true });
-        };
-        return make("button", { onclick }, make("b", {}, impact), ` at ${clock(Math.max(0, time_s))} ${text}`);
-      }),
-    );
+    const button = (time_s, ...content) => {
+      const onclick = () => {
+        this.video.pause();
+        this.seekTime(time_s);
+        this.root.focus({ preventScroll: true });
+      };
+      return make("button", { onclick }, ...content);
+    };
+    const at = (time_s) => clock(Math.max(0, time_s));
+    this.moments.replaceChildren(...data.moments.map(({ text, impact, time_s }) => button(time_s, make("b", {}, impact), ` at ${at(time_s)} ${text}`)));
+    this.differences.replaceChildren(...data.differences.map(({ text, time_s }) => button(time_s, make("b", {}, at(time_s)), ` ${text}`)));
+    this.timeline.classList.toggle("flat", !data.impacts.length);
+    this.timeline.ariaLabel = data.impacts.length ? "Impact in points, over time" : "Gestures over time";
     const kinds = new Map(data.gestures.map(({ words, colour }) => [words, colour]));
     this.legend.replaceChildren(
       ...[...kinds].sort(([a], [b]) => a.localeCompare(b, "en", { numeric: true })).map(([words, colour]) => make("li", { style: `border-color: ${colour}` }, words)),
+      ...(data.gestures.some(({ is_predicted }) => is_predicted) ? [make("li", { className: "predicted" }, "striped: predicted, and not confirmed")] : []),
     );
     this.drawAll();
   }
@@ -108,10 +72,11 @@ class HighlightPlayer extends Player {
     const bottom = height - BAND - 20, most = Math.max(1e-9, ...data.impacts.map(Math.abs));
     const y = (impact) => 8 + ((1 - impact / most) / 2) * (bottom - 14);
     Object.assign(pen, { font: "12px sans-serif", textBaseline: "middle", textAlign: "center" });
-    for (const { start_s, end_s, colour, name } of data.gestures) {
+    for (const { start_s, end_s, colour, name, is_predicted } of data.gestures) {
       const left = Math.max(AXIS, this.x(start_s)), size = this.x(end_s) - left;
       Object.assign(pen, { fillStyle: colour, globalAlpha: 0.14 }).fillRect(left, 0, size, bottom);
       Object.assign(pen, { globalAlpha: 1 }).fillRect(left, bottom, size - 0.5, BAND);
+      if (is_predicted) hatch(pen, left, bottom, size - 0.5, BAND);
       pen.fillStyle = parseInt(colour.slice(3, 5), 16) > 130 ? "#000" : "#fff";
       if (pen.measureText(name).width < size) pen.fillText(name, left + size / 2, bottom + BAND / 2 + 1);
     }
@@ -120,13 +85,14 @@ class HighlightPlayer extends Player {
     for (let time = Math.max(0, Math.ceil(data.start_s / step) * step); this.x(time) < width - 14; time += step) {
       pen.fillText(clock(time).slice(0, -3), this.x(time), height - 8);
     }
+    this.draw();
+    if (!data.impacts.length) return;
     pen.textAlign = "right";
     for (const impact of [most, 0, -most]) pen.fillText(Number(impact.toPrecision(2)), AXIS - 5, y(impact));
     pen.fillRect(AXIS, y(0), width, 0.5);
     pen.beginPath();
     data.impacts.forEach((impact, i) => pen.lineTo(this.x(data.times[i]), y(impact)));
     pen.stroke();
-    this.draw();
   }
 
   draw() {
@@ -134,24 +100,8 @@ class HighlightPlayer extends Player {
     if (!this.info) return;
     const time = this.info.times[this.shown], { gestures, paths } = this.data;
     this.timeline.querySelector(".cursor").style.left = `${this.x(time)}px`;
-    this.now.textContent = gestures.find(({ start_s, end_s }) => start_s <= time && time < end_s)?.words ?? "";
-    if (paths) this.drawPaths(paths);
-  }
-
-  // Points are fractions of the stage, one for every `step` frames.
-  drawPaths({ step, trail, lines }) {
-    const canvas = this.find("canvas"), pen = penFor(canvas), at = Math.floor(this.shown / step);
-    Object.assign(pen, { lineWidth: 2, lineJoin: "round", font: "13px sans-serif" });
-    if (!lines.length) Object.assign(pen, { fillStyle: "#fff" }).fillText("No video, and no position among the channels.", 12, 24);
-    for (const { name, colour, points } of lines) {
-      const place = ([x, y]) => [x * canvas.clientWidth, y * canvas.clientHeight];
-      pen.strokeStyle = pen.fillStyle = colour;
-      pen.beginPath();
-      for (const point of points.slice(Math.max(0, at - trail), at + 1)) pen.lineTo(...place(point));
-      pen.stroke();
-      const [x, y] = place(points[at]);
-      pen.fillRect(x - 4, y - 4, 8, 8);
-      pen.fillText(name, x + 8, y - 8);
-    }
+    const now = gestures.find(({ start_s, end_s }) => start_s <= time && time < end_s);
+    this.now.textContent = now ? `${now.words}${now.is_predicted ? " (predicted)" : ""}` : "";
+    if (paths) drawPaths(this.find("canvas"), paths, this.shown);
   }
 }

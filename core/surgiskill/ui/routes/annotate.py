@@ -26,7 +26,7 @@ from surgiskill.study.store import Study
 from surgiskill.study.suggestions import follow_sheet, propose_boxes
 from surgiskill.ui.routes.replies import PRIVATE, apply_edits, person_of, send_copy, send_frames
 from surgiskill.ui.served import current_study
-from surgiskill.ui.sheets import describe_labels, describe_sheet
+from surgiskill.ui.sheets import describe_labels, describe_sheet, describe_signal
 
 _MAX_PROPOSED_FRAMES = 20
 
@@ -72,6 +72,8 @@ def video(study: Study, sheet: Sheet, _: dict) -> Response:
 def frames(study: Study, sheet: Sheet, _: dict) -> object:
     if sheet.has_video:
         return send_frames(get_recording(study, sheet.recording_id), sheet.frames)
+    if sheet.is_signal:
+        return describe_signal(study, sheet)
     if len(stills := list_stills(study, sheet.recording_id)):
         sizes = stills.loc[sheet.shown, ["width", "height"]].to_numpy().tolist()
     else:
@@ -83,7 +85,7 @@ def frames(study: Study, sheet: Sheet, _: dict) -> object:
 @_for_sheet
 def picture(study: Study, sheet: Sheet, asked: dict) -> Response:
     """Encoded afresh, so that it is upright and has no metadata."""
-    if asked["frame"] not in sheet.shown:
+    if sheet.is_signal or asked["frame"] not in sheet.shown:
         raise HTTPException(404)
     ((_, rgb),) = read_frames(study, sheet.recording_id, [asked["frame"]])
     jpeg = cv2.imencode(".jpg", cv2.cvtColor(rgb, cv2.COLOR_RGB2BGR))[1]

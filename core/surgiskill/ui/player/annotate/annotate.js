@@ -15,12 +15,13 @@ class Annotator {
     find(".holder").innerHTML = data.player;
     find(".player").removeAttribute("tabindex");
     find(".seek").after((this.strip = find(".strip")));
-    const player = (this.player = data.has_video ? new Player(find(".player")) : new StillsPlayer(find(".player"), data.address));
+    const stage = find(".player");
+    const player = (this.player = data.has_video ? new Player(stage) : data.is_signal ? new SignalPlayer(stage) : new StillsPlayer(stage, data.address));
     if (data.has_video) player.video.src = `${data.address}/video`;
     find(".state").append(player.status);
     player.ondraw = () => this.draw();
     // Stop exactly on the frame that the boxes are drawn for.
-    player.video.addEventListener("pause", () => player.wanted === null && player.seek(player.shown));
+    player.video.addEventListener?.("pause", () => player.wanted === null && player.seek(player.shown));
 
     const outbox = new Outbox(data.outbox, find(".status"), (results) => this.saved(results));
     this.sheet = new Sheet(data, outbox, (changes) => this.changed(changes));
@@ -82,6 +83,7 @@ class Annotator {
       return this.say("The annotations cannot be loaded. Reload the page.");
     }
     if (!this.root.dataset.ready) this.pending ??= this.data.may_hand_in ? this.sheet.toDo.find((frame) => !this.sheet.checked.has(frame)) : null;
+    if (!this.root.dataset.ready && (this.data.is_signal || this.sheet.predicted.length)) this.tool.kind = "gesture";
     this.root.dataset.ready = true;
     this.isStale = false;
     this.setKind(this.tool.kind);
@@ -179,7 +181,7 @@ class Annotator {
     }
     this.tool.draw();
     this.find(".count").textContent = this.tool.count;
-    for (const { button, when } of this.actions) button.disabled = Boolean(when) && !when();
+    for (const { button, when, shown } of this.actions) Object.assign(button, { disabled: Boolean(when) && !when(), hidden: Boolean(shown) && !shown() });
     for (const button of this.find(".labels").children) button.ariaPressed = Number(button.value) === this.label;
   }
 }

@@ -3,10 +3,12 @@ const SLACK_S = 0.002; // times are rounded
 
 // Marks phases, events and gestures. Ranges of one kind never overlap: a new one cuts into the rest.
 // Here a range is `{key, value, start, end}`, with its first frame and the one after its last.
+// A predicted gesture has a `source` too. It shows where no range is, and any change makes it one.
 class RangeTool {
   kinds = LANES;
   kind = "event";
   markedIn = null;
+  dismissed = new Set();
   left = 0;
   help =
     "Mark in and out to make a range with the chosen label. The other keys act on the selected range, or the one " +
@@ -16,11 +18,14 @@ class RangeTool {
   constructor(app) {
     Object.assign(this, { app, sheet: app.sheet });
     this.timeline = new Timeline(this);
+    app.find(".predict").onchange = () => app.changed();
   }
 
   get actions() {
-    const { app } = this, when = () => this.target;
+    const { app } = this, when = () => this.target, shown = () => this.sheet.predicted.length;
     return [
+      { title: "Accept, and next", key: "A", run: () => this.acceptOne(), when: () => this.kind === "gesture" && this.predicted.length, shown },
+      { title: "Accept the rest", key: "G", run: () => this.accept(this.predicted), when: () => this.predicted.length, shown },
       { title: "Mark in", key: "I", run: () => (this.markedIn = this.index) },
       { title: "Mark out", key: "O", run: () => this.markOut(), when: () => this.markedIn !== null, main: true },
       { title: "Select", key: "Enter", run: () => (this.chosen = this.here?.key), when: () => this.here },
@@ -28,8 +33,8 @@ class RangeTool {
       { title: "End here", key: "]", run: () => this.resize(this.target, this.target.start, this.index + 1), when },
       { title: "Split", key: "S", run: () => this.split(), when: () => this.here?.start < this.index },
       { title: "Merge with next", key: "M", run: () => this.merge(), when: () => this.following },
-      { title: "Delete", key: "Delete", run: () => this.commit([change("range", this.target, null)]), when },
-      app.data.may_cut && { title: "Make a clip", key: "K", run: () => this.sheet.send({ clip: this.target.key }), when },
+      { title: "Delete", key: "Delete", run: () => this.remove(this.target), when },
+      app.data.may_cut && { title: "Make a clip", key: "K", run: () => this.sheet.send({ clip: this.target.key }), when: () => this.target && !this.target.source },
       { title: "Next kind", key: "T", run: () => app.setKind(LANES[(LANES.indexOf(this.kind) + 1) % LANES.length]) },
       { title: "Zoom in", key: "+", run: () => this.timeline.zoom(2) },
       { title: "Zoom out", key: "-", run: () => this.timeline.zoom(0.5) },
@@ -56,13 +61,31 @@ class RangeTool {
   lane(kind) {
     const { times } = this.app.player.info, indexAt = (seconds) => floorIndex(times, seconds + SLACK_S);
     this.lanes ??= Object.groupBy(
-      [...this.sheet.ranges]
-        .map(([key, value]) => ({ key, value, start: indexAt(value.start_s), end: indexAt(value.end_s) }))
+      [...this.sheet.ranges, ...this.pieces()]
+        .map(([key, value, source]) => ({ key, value, source, start: indexAt(value.start_s), end: indexAt(value.end_s) }))
         .filter(({ start, end }) => start < end)
         .sort((a, b) => a.start - b.start),
       ({ value }) => this.sheet.label(value.label).kind,
     );
     return this.lanes[kind] ?? [];
+  }
+
+  // What the sheet's gestures leave of the predictions, as `fill_gaps` does on the server.
+  pieces() {
+    const { ranges, predicted, leastPiece } = this.sheet, { times } = this.app.player.info;
+    const marked = [...ranges.values()].filter(({ label }) => this.sheet.label(label).kind === "gesture").sort((a, b) => a.start_s - b.start_s);
+    return (this.app.find(".predict").checked ? predicted : []).flatMap(({ label, start_s, end_s }) => {
+      const source = `${label} ${start_s}`, over = marked.filter((each) => Math.min(each.end_s, end_s) - Math.max(each.start_s, start_s) > SLACK_S);
+      if (this.dismissed.has(source) || over.some((each) => each.label === label)) return [];
+      const starts = [start_s, ...over.map((each) => each.end_s)], ends = [...over.map((each) => each.start_s), end_s];
+      return starts
+        .map((from, i) => [`${source} ${i}`, { label, start_s: Math.max(from, times[0]), end_s: Math.min(ends[i], times.at(-1)) }, source])
+        .filter(([, value]) => !over.length || value.end_s - value.start_s >= leastPiece);
+    });
+  }
+
+  get predicted() {
+    return this.lane("gesture").filter(({ source }) => source);
   }
 
   get here() {
@@ -88,7 +111,34 @@ class RangeTool {
   }
 
   commit(changes) {
-    this.sheet.commit(changes, this.app.frame);
+    this.sheet.commit(changes.filter(({ before, after }) => before || after), this.app.frame);
+  }
+
+  // A prediction is not stored, so what it becomes is new.
+  change(range, after) {
+    const made = change("range", range?.source ? null : range, after);
+    if (range?.source && range.key === this.chosen) this.chosen = made.key;
+    return made;
+  }
+
+  accept(ranges) {
+    this.commit(ranges.map((range) => this.change(range, range.value)));
+  }
+
+  // The one in hand, if it is predicted. Then on to the next that is.
+  acceptOne() {
+    const { target } = this, from = target?.start ?? this.index;
+    if (target?.source) this.accept([target]);
+    const next = this.predicted.find(({ start }) => start >= from) ?? this.predicted[0];
+    this.chosen = next?.key;
+    if (next) this.app.go(this.app.player.frameAt(next.start));
+  }
+
+  remove(range) {
+    if (!range.source) return this.commit([this.change(range, null)]);
+    this.dismissed.add(range.source);
+    this.changed();
+    this.app.say("That prediction is hidden until the page is opened again.");
   }
 
   // A range's value with other ends. An end that stays keeps its time, which may be outside the video shown.
@@ -102,14 +152,14 @@ class RangeTool {
     if (start >= end) return this.app.say("A range must end after it starts.");
     const changes = [], value = this.span(range, start, end);
     for (const other of this.lane(this.kind)) {
-      if (other.key === range.key || other.end <= start || other.start >= end) continue;
+      if (other.source || other.key === range.key || other.end <= start || other.start >= end) continue;
       // In seconds, since what is left of it may lie outside the video shown.
       const pieces = [{ ...other.value, end_s: value.start_s }, { ...other.value, start_s: value.end_s }];
       const [first, second] = pieces.filter(({ start_s, end_s }) => end_s - start_s > SLACK_S);
       changes.push(change("range", other, first ?? null));
       if (second) changes.push(change("range", null, second));
     }
-    this.commit([...changes, change("range", range, value)]);
+    this.commit([...changes, this.change(range, value)]);
   }
 
   add(start, end) {
@@ -127,26 +177,31 @@ class RangeTool {
 
   split() {
     const { here, index } = this;
-    this.commit([change("range", here, this.span(here, here.start, index)), change("range", null, this.span(here, index, here.end))]);
+    this.commit([this.change(here, this.span(here, here.start, index)), change("range", null, this.span(here, index, here.end))]);
   }
 
   merge() {
     const { target, following } = this, value = { ...target.value, end_s: following.value.end_s };
-    this.commit([change("range", following, null), change("range", target, value)]);
+    this.commit([this.change(following, null), this.change(target, value)]);
   }
 
   relabel(label) {
     const range = this.selected;
-    if (range && range.value.label !== label) this.commit([change("range", range, { ...range.value, label })]);
+    if (range && range.value.label !== label) this.commit([this.change(range, { ...range.value, label })]);
   }
 
   get count() {
     const { target } = this;
-    if (!target) return `Ranges: ${LANES.flatMap((kind) => this.lane(kind)).length}`;
-    return `${this.sheet.label(target.value.label).name}, ${clock(target.value.start_s)} to ${clock(target.value.end_s)}`;
+    const { length } = this.predicted;
+    if (!target) return `Ranges: ${LANES.flatMap((kind) => this.lane(kind)).length - length}${length ? `, and ${length} predicted` : ""}`;
+    return `${this.sheet.label(target.value.label).name}, ${clock(target.value.start_s)} to ${clock(target.value.end_s)}${target.source ? " (predicted)" : ""}`;
   }
 
   draw() {
+    const { note, predicted } = this.sheet, { find } = this.app;
+    find(".predictions").hidden = !note || this.kind !== "gesture";
+    find("label:has(.predict)").hidden = !predicted.length;
+    find(".source").textContent = predicted.length ? `${note} They count once you accept or change them.` : note;
     this.timeline.draw();
   }
 }

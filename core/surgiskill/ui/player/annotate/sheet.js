@@ -12,6 +12,7 @@ class Sheet {
   boxes = new Map(); // by frame, then by key
   checked = new Set();
   ranges = new Map();
+  predicted = []; // gestures, which are nobody's work until they are accepted
   labels = new Map();
   toDo = [];
   done = [];
@@ -33,6 +34,8 @@ class Sheet {
       this.put("box", key, null, { frame, label, track, box, occluded: Boolean(occluded), origin });
     }
     this.ranges = new Map((content.ranges ?? []).map(([key, label, start_s, end_s]) => [key, { label, start_s, end_s }]));
+    this.predicted = (content.predicted ?? []).map(([label, start_s, end_s]) => ({ label, start_s, end_s }));
+    Object.assign(this, { note: content.note, leastPiece: content.least_s });
     Object.assign(this, { checked: new Set(content.checked), toDo: content.to_do ?? [], maxGap: content.max_gap_s });
     this.version++;
     return true;

@@ -4,7 +4,7 @@ const LANE_PX = 30;
 const KEPT_THUMBNAILS = 300;
 const TICKS_S = [0.2, 1, 5, 15, 60, 300, 900, 3600];
 
-// The timeline under the video: a ruler, thumbnails, and a lane for each kind of range.
+// The timeline under the video: a ruler, thumbnails or a signal's curves, and a lane for each kind of range.
 class Timeline {
   from = 0; // the index at its left edge
   scale = 1;
@@ -13,9 +13,11 @@ class Timeline {
   constructor(tool) {
     const { strip, data } = tool.app;
     Object.assign(this, { tool, strip, player: tool.app.player });
-    this.source = make("video", { src: `${data.address}/video`, muted: true, preload: "metadata" });
-    this.source.onloadedmetadata = () => tool.app.draw();
-    this.source.onseeked = () => this.keepThumbnail();
+    if (data.has_video) {
+      this.source = make("video", { src: `${data.address}/video`, muted: true, preload: "metadata" });
+      this.source.onloadedmetadata = () => tool.app.draw();
+      this.source.onseeked = () => this.keepThumbnail();
+    }
     strip.onpointerdown = (event) => this.press(event);
     strip.onpointermove = (event) => this.move(event);
     strip.onpointerup = strip.onpointercancel = (event) => this.release(event);
@@ -106,7 +108,8 @@ class Timeline {
     const pen = penFor(strip), ink = getComputedStyle(strip).color;
     Object.assign(pen, { font: "11px sans-serif", textBaseline: "middle", fillStyle: ink });
     this.drawRuler(pen, shown);
-    this.drawThumbnails(pen, shown);
+    if (this.source) this.drawThumbnails(pen, shown);
+    else this.drawCurves(pen, shown);
     LANES.forEach((kind, row) => this.drawLane(pen, kind, RULER_PX + THUMBNAIL_PX + row * LANE_PX + 3, ink));
     pen.fillStyle = "#D55E00";
     pen.fillRect(this.x(index + 0.5) - 1, 0, 2, strip.clientHeight);
@@ -135,6 +138,15 @@ class Timeline {
     }
   }
 
+  drawCurves(pen, shown) {
+    const { step, lines } = this.player.curves, first = Math.floor(this.from / step);
+    for (const { colour, heights } of lines) {
+      pen.beginPath();
+      heights.slice(first, first + shown / step + 2).forEach((height, i) => pen.lineTo(this.x((first + i + 0.5) * step), RULER_PX + 2 + (1 - height) * (THUMBNAIL_PX - 4)));
+      Object.assign(pen, { strokeStyle: colour, lineWidth: 1, lineJoin: "round" }).stroke();
+    }
+  }
+
   keepThumbnail() {
     const { width, height } = this.player.info, tall = THUMBNAIL_PX * devicePixelRatio;
     const canvas = make("canvas", { width: (tall * width) / height, height: tall });
@@ -147,7 +159,7 @@ class Timeline {
 
   drawLane(pen, kind, top, ink) {
     const { tool, drag } = this, tall = LANE_PX - 4, isOwn = kind === tool.kind;
-    const bar = (start, end, label, isOutlined) => {
+    const bar = (start, end, label, isOutlined, isPredicted) => {
       const { name, colour } = tool.sheet.label(label), x = this.x(start), wide = Math.max(2, this.x(end) - x - 1);
       if (x > this.strip.clientWidth || x + wide < 0) return;
       pen.save();
@@ -157,6 +169,7 @@ class Timeline {
       Object.assign(pen, { fillStyle: colour, strokeStyle: ink, lineWidth: 5 });
       pen.fill();
       if (isOutlined) pen.stroke();
+      if (isPredicted) hatch(pen, x, top, wide, tall);
       pen.fillStyle = inkOn(colour);
       if (wide > 16) pen.fillText(name, Math.max(x, 0) + 6, top + tall / 2);
       pen.restore();
@@ -165,8 +178,8 @@ class Timeline {
     pen.fillRect(0, top, this.strip.clientWidth, tall);
     pen.fillStyle = ink;
     pen.fillText(`${kind}s`, 6, top + tall / 2);
-    for (const { key, start, end, value } of tool.lane(kind)) {
-      if (!(drag?.span && key === drag.range?.key)) bar(start, end, value.label, key === tool.chosen);
+    for (const { key, start, end, value, source } of tool.lane(kind)) {
+      if (!(drag?.span && key === drag.range?.key)) bar(start, end, value.label, key === tool.chosen, source);
     }
     if (isOwn && drag?.span) bar(...drag.span, drag.range?.value.label ?? tool.app.label, true);
     pen.globalAlpha = 0.5;

@@ -34,9 +34,16 @@ from surgiskill.study.gesture_models import (
     load_trials,
     train_gestures,
 )
-from surgiskill.study.gestures import find_gestures, model_path, open_model, recognise_gestures
+from surgiskill.study.gestures import (
+    find_gestures,
+    is_other_task,
+    model_path,
+    open_model,
+    recognise_gestures,
+)
 from surgiskill.study.labels import rename_label
 from surgiskill.study.people import get_owner
+from surgiskill.study.signals import find_signal
 from surgiskill.study.worker import run_next
 
 HZ, CHANNELS = 20, ["tip_x", "tip_y", "tip_z", "jaw"]
@@ -158,6 +165,7 @@ def test_a_strange_signal_gets_a_reason_and_no_gestures(pegs, tmp_path):
         assert (found := find_gestures(pegs, name)).empty, name
         assert re.search(reason, found.attrs["missing"])
         assert compare_with_experts(pegs, name).missing == found.attrs["missing"]
+        assert is_other_task(pegs, "pegs", find_signal(pegs, name)) == (name == "noise")
     model_path(pegs, "pegs").write_bytes(b"cut short")
     assert "cannot be read" in find_gestures(pegs, "new").attrs["missing"]
 
@@ -314,8 +322,8 @@ def test_predictions_are_corrected_on_a_signal_with_no_video(pegs, page):
         expect(page.locator(".source")).to_contain_text("come from the gesture model")
         assert surgiskill.get_gestures(pegs, "new").empty
 
-        page.locator(".annotate").focus()
-        page.keyboard.type("aa")  # to the first prediction, and accept it
+        page.mouse.click(*point(page, ".strip", 0.06, 0.92))
+        page.keyboard.press("a")
         assert labelled(1).iloc[0].tolist() == pytest.approx(predicted.iloc[0].tolist()[:3])
         expect(page.locator(".count")).to_contain_text(re.compile(r"grip.*\(predicted\)"))
         page.locator(".labels").get_by_role("button", name="drop").click()

@@ -36,9 +36,7 @@ def highlights(
         study, clip, model=model, target=target, window=window, source=source
     )
     write_marked(study, found.impacts, out)
-    print(
-        f"{found.score}\nImpacts are points of {found.score.target or 'the total'}, by {found.model}.\n"
-    )
+    print(f"{found.score}\nImpacts are in points, by {found.model}.\n")
     for table in (found.moments().set_index("start_frame", drop=True), found.by_gesture()):
         if not table.empty:
             show_table(table.rename_axis(columns=table.index.name))

@@ -14,8 +14,9 @@ from surgiskill.errors import InputError
 from surgiskill.gestures import STARTERS, fill_gaps, within
 from surgiskill.labels import GESTURE
 from surgiskill.signals import Signal
-from surgiskill.skill.recognition.recogniser import Recogniser
+from surgiskill.skill.recognition.recogniser import OTHER_TASK, Recogniser
 from surgiskill.study.clips import get_clip
+from surgiskill.study.remembering import remember
 from surgiskill.study.signals import GESTURES_LAYER, Kept, list_gestures, list_signals
 from surgiskill.study.store import Study
 from surgiskill.words import plain_name
@@ -56,19 +57,29 @@ def find_gestures(study: Study, clip: int | str) -> pd.DataFrame:
 def recognise_gestures(signal: Signal, task: str, study: Study | None = None) -> pd.DataFrame:
     """`COLUMNS` for any signal, from the study's model of the task, or else the starter."""
     path = find_model(study, task)
-    return _with_present_names(study, _recognise(path, signal))
+    return _finish(study, _recognise(path, signal))
 
 
 def predict_part(study: Study, task: str, kept: Kept) -> pd.DataFrame:
     """The same for a part of a stored signal, by that signal's clock."""
     path = find_model(study, task)
     stamp = path, path.stat().st_mtime_ns, kept.digest, tuple(kept.channels), kept.hz, kept.frames
-    gestures = _with_present_names(study, _recognise_kept(study.folder, *stamp))
+    found = remember(study, stamp, lambda: _recognise(path, kept.load(study)))
+    gestures = _finish(study, found)
     return gestures.assign(**{end: gestures[end] + kept.span_s[0] for end in ("start_s", "end_s")})
 
 
+def is_other_task(study: Study, task: str, kept: Kept) -> bool:
+    """Whether the task's gesture model can read the signal, and finds it unlike the task."""
+    try:
+        predict_part(study, task, kept)
+    except InputError as error:
+        return str(error) == OTHER_TASK
+    return False
+
+
 def predict_recording(study: Study, recording_id: int, frames: range) -> pd.DataFrame:
-    """`COLUMNS` for the clips that overlap these frames, by the video's clock, the longest first."""
+    """`COLUMNS` for the clips that overlap these frames, by the video's clock."""
     clips = study.rows(
         "select id, task from clips where recording_id = ? and start_frame < ? and end_frame > ? "
         "and recording_id in (select recording_id from signals) order by start_s - end_s",
@@ -119,21 +130,15 @@ def _open_model(path: Path, _modified_ns: int) -> Recogniser:
     return Recogniser(path.read_bytes())
 
 
-@functools.lru_cache(256)
-def _recognise_kept(
-    folder: Path, path: Path, _ns: int, digest: str, channels: tuple, hz: float, frames: range
-) -> pd.DataFrame:
-    return _recognise(path, Kept(digest, list(channels), hz, frames).load(Study(folder)))
-
-
-def _recognise(path: Path, signal: Signal) -> pd.DataFrame:
+def _recognise(path: Path, signal: Signal) -> pd.DataFrame | str:
+    """The gestures, or why they are withheld."""
     model = open_model(path)
     reading = model.read(signal)
-    if doubt := model.doubt(signal, reading):
-        raise InputError(doubt)
-    return reading.ranges().assign(is_predicted=True, made_by=model.about["name"]).astype(COLUMNS)
+    ranges = reading.ranges().assign(is_predicted=True, made_by=model.about["name"])
+    return model.doubt(signal, reading) or ranges.astype(COLUMNS)
 
 
-def _with_present_names(study: Study | None, gestures: pd.DataFrame) -> pd.DataFrame:
-    names = present_names(study) if study else {}
-    return gestures.assign(gesture=gestures["gesture"].replace(names))
+def _finish(study: Study | None, found: pd.DataFrame | str) -> pd.DataFrame:
+    if isinstance(found, str):
+        raise InputError(found)
+    return found.assign(gesture=found["gesture"].replace(present_names(study) if study else {}))

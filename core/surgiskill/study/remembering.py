@@ -34,7 +34,7 @@ def describe_inputs(study: Study) -> int:
         "select count(*), max(id), total(id * score) from ratings",
         "select id, task, surgeon, operation from clips",
         "select recording_id, hz, offset_s from signals",
-        "select (select max(id) from models), (select max(id) from analyses), count(*) from relabels",
+        *(f"select count(*), max(id) from {table}" for table in ("models", "analyses", "relabels")),
         "select count(*), total(length(measured)) from features",
         *(f"select * from {table}" for table in ("items", "tasks", "settings")),
     ]

@@ -12,6 +12,7 @@ from surgiskill.skill.recognition.inputs import MARGIN, Layout, take
 
 ABOUT = "surgiskill"  # the key of a file's metadata
 STRIDE = 2  # the network answers once for this many steps
+OTHER_TASK = "its motion is unlike what the gesture model learnt from, as in another task"
 _PACES = (0.8, 1, 1.25)  # a trial is also read a little slower and faster
 _EVIDENCE = 0.5  # of a step, since its neighbours say much the same
 _PAUSE_COST = 8.0
@@ -85,7 +86,7 @@ class Recogniser:
             name = self.layout.channels[is_odd.argmax()]
             return f"channels such as {name} are still, or in other units than the gesture model's"
         if reading.confidence <= _UNSURE * self.about["confidence"]:
-            return "its motion is unlike what the gesture model learnt from, as in another task"
+            return OTHER_TASK
         return None
 
     def _logits(self, inputs: np.ndarray, pace: float) -> np.ndarray:

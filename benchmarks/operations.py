@@ -1,4 +1,4 @@
-"""What is proposed on real detections, how that holds under detector errors, and what joining costs.
+"""Proposals on real detections, how they hold under detector errors, and what joining costs.
 
     python benchmarks/operations.py proposals m2cai16-detections/*.csv
     python benchmarks/operations.py joining VIDEO

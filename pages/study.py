@@ -101,7 +101,7 @@ def show_add() -> None:
     with st.form("add", clear_on_submit=True, border=False):
         left, right = st.columns(2)
         uploads = left.file_uploader(
-            "Upload videos, or ratings as CSV or Excel", accept_multiple_files=True
+            "Upload videos, or ratings or boxes as CSV or Excel", accept_multiple_files=True
         )
         typed = right.text_input(
             "Or a folder, JIGSAWS, a video, manifest or ratings on this computer",

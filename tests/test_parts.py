@@ -5,12 +5,13 @@ import shutil
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 import surgiskill
-from making import dump, make_video, number_of, numbered, read_video, write
+from making import boxes_at, dump, make_video, number_of, numbered, read_video, write
 from surgiskill import InputError, InputWarning, import_path, list_clips
 from surgiskill.study import copies, jobs
 from surgiskill.study.clips import get_clip
@@ -140,6 +141,30 @@ def test_unlike_parts_play_as_one_video(tmp_path):
     copy = read_video(tmp_path / "copy.mp4")
     assert [number_of(picture) for _, picture in copy] == list(range(5, 35))
     assert [time_s for time_s, _ in copy] == pytest.approx(times[5:35] - times[5], abs=1e-3)
+
+
+def test_a_stream_split_between_keyframes_keeps_its_times(tmp_path):
+    whole = make_video(tmp_path / "all.ts", frames=100, codec="mpeg2video", options={"g": "25"})
+    content, parts = whole.read_bytes(), [tmp_path / "1.ts", tmp_path / "2.ts"]
+    middle = len(content) * 2 // 5 // 188 * 188
+    for part, own in zip(parts, [content[:middle], content[middle:]], strict=True):
+        part.write_bytes(own)
+    scan = Scan(probe(parts))
+    seen = [(p.time_s, number_of(p.to_rgb(320, 180))) for p in scan]
+    assert 75 < len(seen) < 100 and seen[-1] == (pytest.approx(3.96), 99)
+    assert scan.timeline.times.tolist() == [time_s for time_s, _ in seen]
+    assert scan.timeline.duration_s == pytest.approx(4)
+
+
+def test_analyze_takes_the_parts_of_one_recording(tmp_path, cli):
+    parts = make_parts(tmp_path, ["v10.mp4", "v9.mp4"], frames=10)
+    boxes = write(tmp_path / "b.csv", boxes_at([(0.5, 0.5)] * 20))
+    command = ["analyze", *parts, "--out", tmp_path / "out", "--detections", boxes, "--overlay"]
+    assert "add --join" in cli(*command)[2]
+    assert cli(*command, "--join")[0] == 0
+    assert pd.read_csv(tmp_path / "out" / "tracks.csv")["frame"].tolist() == [0, 5, 10, 15]
+    overlay = [number_of(picture) for _, picture in read_video(tmp_path / "out" / "overlay.mp4")]
+    assert overlay == [*range(10, 20), *range(10)]
 
 
 def test_a_folder_of_parts_is_one_recording(study, tmp_path, cli):

@@ -21,7 +21,7 @@ from surgiskill.video.probe import VIDEO_SUFFIXES
 _TEXT = ["task", "surgeon", "operation", "level"]
 _SIZE = ["width", "height", "fps"]
 _SUFFIX = "|".join(map(re.escape, VIDEO_SUFFIXES))
-_LISTED = re.compile(rf"(.+?(?:{_SUFFIX}))\s*(?:[+;,|]\s*|$)", re.IGNORECASE)
+_LISTED = re.compile(rf"(.{{1,500}}?(?:{_SUFFIX}))\s*(?:[+;,|]\s*|$)", re.IGNORECASE)
 _KNOWN = [
     "file",
     "signals",

@@ -86,7 +86,7 @@ def import_path(
         result = _import_list(study, [Path(each) for each in path], options, progress)
     if result.box_tables:  # with no detector to wait for, this takes a moment
         waiting = list_clips(study).query("has_boxes and analysis_id.isna()").index
-        result.problems += analyze_clips(study, waiting.tolist()).problems
+        result.problems += analyze_clips(study, waiting.tolist(), progress=progress).problems
     return result
 
 
@@ -215,9 +215,12 @@ def _add_videos(
 
 def _are_stored_apart(study: Study, recording: Recording) -> bool:
     """Whether the study has a part as a recording of its own, and not the whole."""
-    stored = {row["sha256"] for row in study.rows("select sha256 from recordings")}
-    apart = [part.video.path.name for part in recording.parts if part.sha256 in stored]
-    if not apart or recording.sha256 in stored:
+
+    def is_stored(each: Recording) -> bool:
+        return bool(study.row("select 1 from recordings where sha256 = ?", [each.sha256]))
+
+    apart = [part.video.path.name for part in recording.parts if is_stored(part)]
+    if not apart or is_stored(recording):
         return False
     message = "is a recording of its own already, so the parts stay apart. --join joins them"
     warnings.warn(f"{apart[0]}: {message}.", InputWarning, stacklevel=2)

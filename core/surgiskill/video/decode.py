@@ -21,6 +21,7 @@ from surgiskill.video.timeline import (
     join_timelines,
     read_index,
     sample_number,
+    time_to_next,
 )
 
 _SEEK_MARGIN_S = 15  # without an index a seek is rough, and a keyframe has to follow it
@@ -54,6 +55,7 @@ class Scan:
     def __init__(self, video: Video, progress: Progress = no_progress) -> None:
         self.video, self._progress = video, progress
         self._parts: list[Timeline] = []
+        self._origin_s = 0.0  # of the file in hand
 
     @property
     def timeline(self) -> Timeline:
@@ -63,9 +65,10 @@ class Scan:
         self._parts, first, start_s = [], 0, 0.0
         for part, progress in each_with_progress(self.video.parts or [self.video], self._progress):
             for frame, (time_s, stored) in enumerate(self._scan_file(part, progress), first):
+                if frame == first > 0:
+                    start_s += time_to_next(self._parts[-1], self._origin_s)
                 yield Picture(frame, start_s + time_s, stored, part.quarter_turns)
             first += len(self._parts[-1].times)
-            start_s += self._parts[-1].duration_s
 
     def samples(self, rate_hz: float) -> Iterator[Picture]:
         """Only the first picture of each sample's interval."""
@@ -77,10 +80,10 @@ class Scan:
         with open_stream(video.path) as (container, stream):
             length_s = (container.duration or 0) / av.time_base
             step = 1 / float(stream.guessed_rate or 25)
-            origin_s, shift, seekable = 0.0, 0.0, True
+            shift, seekable = 0.0, True
             for stamp, stored in _stamped(container, stream):
                 if not times:
-                    origin_s = shift = stamp or 0.0
+                    self._origin_s = shift = stamp or 0.0
                     time_s = 0.0
                 elif stamp is None:
                     time_s = times[-1] + step
@@ -92,7 +95,7 @@ class Scan:
                 times.append(time_s)
                 progress(min(1, time_s / length_s) if length_s > 0 else 0)
                 yield time_s, stored
-            self._parts.append(Timeline(np.array(times), origin_s, False, seekable))
+            self._parts.append(Timeline(np.array(times), self._origin_s, False, seekable))
             _warn_if_short(video, self._parts[-1], stream)
 
 

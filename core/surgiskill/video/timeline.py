@@ -13,6 +13,7 @@ from surgiskill.video.probe import Video, decode_packet, open_stream
 DEFAULT_RATE_HZ = 5.0
 MAX_RATE_HZ = 240
 TOLERANCE_S = 0.0015  # some containers round timestamps to a millisecond
+_MAX_LOST_S = 10
 
 
 @dataclass(frozen=True)
@@ -39,7 +40,7 @@ class Timeline:
         if frame < len(self.times):
             return float(self.times[frame])
         if self.parts:
-            return sum(part.duration_s for part in self.parts)
+            return float(self.times[-len(self.parts[-1].times)]) + self.parts[-1].duration_s
         last_step = np.median(np.diff(self.times[-10:])) if len(self.times) > 1 else 0.04
         return float(self.times[-1] + last_step)
 
@@ -57,11 +58,20 @@ def steady_timeline(frames: int, fps: float) -> Timeline:
     return Timeline(np.arange(frames) / fps, 0, indexed=True)
 
 
+def time_to_next(part: Timeline, next_origin_s: float) -> float:
+    """From a part's start to the next one's, which follows its last picture at once.
+
+    But a stream that was split between keyframes has lost some, and its clock shows how long for.
+    """
+    by_clock_s = next_origin_s - part.origin_s
+    runs_on = part.origin_s > 0 and 0 < by_clock_s - part.duration_s <= _MAX_LOST_S
+    return by_clock_s if runs_on else part.duration_s
+
+
 def join_timelines(parts: Sequence[Timeline]) -> Timeline:
-    """Each part starts when the last picture of the one before ends."""
     if len(parts) == 1:
         return parts[0]
-    starts = np.cumsum([0, *(part.duration_s for part in parts[:-1])])
+    starts = np.cumsum([0, *(time_to_next(a, b.origin_s) for a, b in itertools.pairwise(parts))])
     times = np.concatenate([start + part.times for start, part in zip(starts, parts, strict=True)])
     indexed, seekable = all(p.indexed for p in parts), all(p.seekable for p in parts)
     return Timeline(times, parts[0].origin_s, indexed, seekable, tuple(parts))
@@ -89,8 +99,8 @@ def read_index(video: Video) -> Timeline | None:
     interlacing, with a start that depends on earlier pictures, or with a damaged end.
     """
     if video.parts:
-        known = list(itertools.takewhile(bool, map(read_index, video.parts)))
-        return join_timelines(list(filter(None, known))) if len(known) == len(video.parts) else None
+        known = list(filter(None, map(read_index, video.parts)))
+        return join_timelines(known) if len(known) == len(video.parts) else None
     with open_stream(video.path) as (container, stream):
         if video.interlaced or not container.format.name.startswith(("mov", "matroska")):
             return None

@@ -11,6 +11,7 @@ from surgiskill.errors import InputError, InputWarning
 from surgiskill.formats.annotations.dataset import Dataset
 from surgiskill.formats.annotations.model import KEY, Annotations
 from surgiskill.formats.annotations.names import frame_name
+from surgiskill.formats.boxes import is_box_table
 from surgiskill.progress import Progress
 from surgiskill.study.drawn import PLACE, store_boxes
 from surgiskill.study.exchange.sources import Sources, refuse_unmatched
@@ -84,8 +85,10 @@ def _match(
             if row.is_still:
                 cause = "the study has no such still, and its picture did not come along"
                 raise InputError(f"{row.place}: {row.source!r} is unknown: {cause}.")
-            advice = "A table of boxes with no video needs --size and --fps."
-            raise InputError(f"{refuse_unmatched(row.place, row.source)} {advice}")
+            error = refuse_unmatched(row.place, row.source)
+            if is_box_table(stills.dataset.path):
+                raise InputError(f"{error} A table of boxes with no video needs --size and --fps.")
+            raise error
         rows.append((None, None, None, None, name))
     targets = pd.DataFrame(rows, columns=[*_TARGET, "still"])
     return frames.join(targets.astype(dict.fromkeys(_TARGET, float)))

@@ -42,11 +42,9 @@ def gesture_at(gestures: pd.DataFrame, times_s: np.ndarray) -> pd.Series:
 
 def within(gestures: pd.DataFrame, start_s: float, end_s: float) -> pd.DataFrame:
     """The gestures that overlap a stretch of time, cut to it."""
-    cut = gestures.assign(
-        start_s=gestures["start_s"].clip(start_s, end_s),
-        end_s=gestures["end_s"].clip(start_s, end_s),
-    )
-    return cut[cut["end_s"] - cut["start_s"] > _SLACK_S].reset_index(drop=True)
+    starts, ends = (gestures[end].to_numpy().clip(start_s, end_s) for end in ("start_s", "end_s"))
+    cut = gestures.assign(start_s=starts, end_s=ends)
+    return cut[ends - starts > _SLACK_S].reset_index(drop=True)
 
 
 def fill_gaps(marked: pd.DataFrame, others: pd.DataFrame, least_s: float) -> pd.DataFrame:

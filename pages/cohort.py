@@ -110,7 +110,9 @@ def show_example() -> None:
     if present := examples.find_example(study, task=task):
         with st.container(horizontal=True, vertical_alignment="center"):
             st.success(literal(f"Every trainee can watch {present.clip.name}, without its name."))
-            st.button("Take it back", on_click=examples.withdraw_example, args=(study, task))
+            if st.button("Take it back"):
+                examples.withdraw_example(study, task)
+                st.rerun()
     if items:
         best = get_truth(study, next(iter(items)))["truth"]
         clips = clips.join(best).sort_values("truth", ascending=False, kind="stable")

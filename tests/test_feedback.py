@@ -62,7 +62,7 @@ def rated(cases):
 
 
 def test_a_mean_of_ratings_has_the_t_interval_of_the_pooled_spread():
-    scores = [[2, 3, 4], [3, 3, 3], [4]]
+    scores = [[2, 3, 4], [3, 3, 3], [4, np.nan, np.nan]]
     table = pd.DataFrame(scores).agg(["mean", "std", "count"], axis=1)
     table = table.set_axis(["mean", "sd", "ratings"], axis=1).assign(consensus=table["mean"])
     found = add_intervals(table, (1, 5))[["low", "high"]].to_numpy()

@@ -2,7 +2,6 @@
 
 import re
 
-import pytest
 from playwright.sync_api import expect
 
 import surgiskill
@@ -14,94 +13,82 @@ from surgiskill.study.examples import find_example
 from test_feedback import MARKUP, answer
 
 PHONE = {"viewport": {"width": 390, "height": 844}, "has_touch": True, "is_mobile": True}
+STOPPED_AT = "([video, end]) => video.paused && Math.abs(video.currentTime - end) < 0.3"
 
 
-def test_from_a_link_to_an_upload_to_feedback_and_no_further(demo, open_page):
-    files, page, received = demo.folder / "simulated", open_page(**PHONE), []
-    page.on("websocket", lambda socket: socket.on("framereceived", lambda f: received.append(f)))
+def wait_for_stop(page, side, end_s):
+    video = page.locator(f"figure.{side} video").element_handle()
+    page.wait_for_function(STOPPED_AT, arg=[video, end_s], polling=200, timeout=60_000)
+
+
+def check_routes(demo, link, page, uploaded):
+    """The example can be watched, but not as the clip that it is; nor can the upload's twin."""
     example = find_example(demo, task="clip_application")
-    with serving(demo) as (_, address, _):
-        page.goto(link := invite(demo, "Tam", "trainee"))
-        expect(page.get_by_text("no clip of yours yet")).to_be_visible()
-        upload(page, files / "manifest.csv")
-        expect(page.get_by_role("alert").last).to_contain_text("manifest.csv")
-
-        upload(page, files / "sim_A1.mp4")
-        expect(page.locator(".model .number")).to_be_visible()
-        expect(page.locator(".model").first).to_contain_text("90% interval")
-        expect(page.locator(".raters").first).to_contain_text("No raters' scores")
-        expect(page.locator(".tip")).to_have_count(3)
-        found = surgiskill.get_feedback(demo, "Tam")
-        page.locator(".watch").last.click()
-        own = page.locator("figure.own .player")
-        expect(own).to_be_in_viewport()
-        last = round(25 * found.tips[-1].moment[1])
-        page.wait_for_function(
-            "([own, last]) => own.querySelector('video').paused && own.dataset.frame >= last - 3",
-            arg=[own.element_handle(), last],
-        )
-        expect(page.locator("figure.example .player")).to_have_attribute("data-frame", "0")
-        assert page.locator(".feedback").bounding_box()["width"] <= 390
-        assert found.tips[0].title in download(page, "Download the report").read_text()
-
-        # The example is theirs to watch, but not as the clip that it is. Nor is the file's twin.
-        with signed_in(link) as tam, signed_in(invite(demo, "simulated trainee")) as other:
-            mine, twin = get_clip(demo, found.clip_id), get_clip(demo, "sim_A1")
-            for clip, allowed in [(mine, tam), (twin, None), (example.clip, None)]:
-                copy = copies.find_playback(demo, clip.recording_id, clip.frames)
-                for path in (f"/api/clips/{clip.id}/frames", f"/api/videos/{copy}"):
-                    for client in (tam, other):
-                        assert client.get(path).status_code == (200 if client is allowed else 404)
-            report = page.get_by_role("link", name="Download the report").get_attribute("href")
-            assert other.get(report).status_code == 404
-            assert tam.get(f"/api/examples/{example.key}/video").status_code == 200
-            surgiskill.withdraw_example(demo)
-            assert tam.get(f"/api/examples/{example.key}/video").status_code == 404
-        for path in ("cohort", "highlights?trial=sim_A2"):
-            page.goto(f"{address}/{path}")
-            expect(page.locator("h1")).to_contain_text(re.compile("Feedback|Highlights"))
-            expect(page.get_by_test_id("stApp")).to_have_attribute(
-                "data-test-script-state", "notRunning"
-            )
-        sent = b"".join(received)
-        assert b"What to practise" in sent
-        assert not re.search(rb"simulated ([A-H]\b|rater)|sim_[B-H]\d|sim_A[34]", sent)
-
-        page.goto(address)
-        press(page, "Remove this upload")
-        press(page, "Delete it")
-        expect(page.get_by_text("no clip of yours yet")).to_be_visible()
-    assert not list(demo.folder.glob("uploads/*"))
+    with signed_in(link) as own, signed_in(invite(demo, "simulated C", "trainee")) as other:
+        for clip, allowed in [
+            (uploaded, own),
+            (get_clip(demo, "sim_A1"), None),
+            (example.clip, None),
+        ]:
+            copy = copies.find_playback(demo, clip.recording_id, clip.frames)
+            for path in (f"/api/clips/{clip.id}/frames", f"/api/videos/{copy}"):
+                for client in (own, other):
+                    assert client.get(path).status_code == (200 if client is allowed else 404)
+        report = page.get_by_role("link", name="Download the report").get_attribute("href")
+        assert other.get(report).status_code == 404
+        assert own.get(f"/api/examples/{example.key}/video").status_code == 200
+        surgiskill.withdraw_example(demo)
+        assert own.get(f"/api/examples/{example.key}/video").status_code == 404
 
 
-def test_a_researcher_releases_and_the_trainee_watches_step_by_step(demo, open_page):
+def test_from_a_link_to_an_upload_to_feedback_and_to_nobody_elses(demo, open_page):
     surgiskill.withdraw_ratings(demo)
     surgiskill.create_round(demo, "Late", ["simulated rater 1"], clips=["sim_B4"])
     answer(demo, "simulated rater 1", "sim_B4", 3, MARKUP)
-    with serving(demo) as (_, _, link):
-        owner, page = open_page(), open_page()
-        page.goto(invite(demo, "simulated trainee"))
-        expect(page.locator(".raters").first).to_contain_text("No raters' scores")
-        expect(page.locator(".comments")).to_have_count(0)
+    files, page, received = demo.folder / "simulated", open_page(**PHONE), []
+    page.on("websocket", lambda socket: socket.on("framereceived", lambda f: received.append(f)))
+    with serving(demo) as (_, _, owner_link):
+        page.goto(link := invite(demo, "simulated trainee"))
+        expect(page.locator(".card.raters")).to_contain_text("No raters' scores")
+        step = surgiskill.get_feedback(demo, "simulated trainee").steps[2]
+        page.locator(".steps button").nth(2).click()
+        wait_for_stop(page, "own", step.own[1])
+        wait_for_stop(page, "example", step.example[1])
+        assert b"Missed the target" not in b"".join(received)
 
-        owner.goto(link)
+        owner = open_page()
+        owner.goto(owner_link)
         go(owner, "Cohort")
         expect(owner.locator(".js-plotly-plot")).to_have_count(1)
         owner.get_by_role("tab", name="Release").click()
         press(owner, "Release 28 clips")
         expect(owner.get_by_role("button", name="Take back")).to_be_enabled()
+        owner.close()
 
-        page.reload()
-        expect(page.locator(".raters").first).to_contain_text("The mean of 3 raters")
+        page.get_by_text("Add a recording").click()
+        upload(page, files / "manifest.csv")
+        expect(page.get_by_text("has no channel of numbers")).to_contain_text("manifest.csv")
+        expect(page.locator(".card.raters")).to_contain_text("The mean of 3 raters")
         expect(page.locator(".curve rect.cohort")).to_have_count(3)  # few have a fourth rated
-        comment = page.locator(".comments li", has_text="<img src=")
-        comment.get_by_role("button").click()
+        page.locator(".comments li", has_text="<img src=").get_by_role("button").click()
         expect(page.locator("figure.own .player")).to_have_attribute("data-frame", "5")
+        expect(page.locator("figure.own .player")).to_be_in_viewport()
 
-        step = surgiskill.get_feedback(demo, "simulated trainee").steps[2]
-        page.locator(".steps button").nth(2).click()
-        for side, (_, end_s) in [("own", step.own), ("example", step.example)]:
-            video = page.locator(f"figure.{side} video").element_handle()
-            arrived = "([video, end]) => video.paused && video.currentTime > end - 0.2"
-            page.wait_for_function(arrived, arg=[video, end_s])
-            assert video.evaluate("video => video.currentTime") == pytest.approx(end_s, abs=0.9)
+        upload(page, files / "sim_A1.mp4")
+        expect(page.locator(".about")).to_contain_text("attempt 5")
+        expect(page.locator(".card.model")).to_contain_text("90% interval")
+        expect(page.locator(".card.raters")).to_contain_text("No raters' scores")
+        expect(page.locator(".watch")).to_have_count(3)
+        found = surgiskill.get_feedback(demo, "simulated trainee")
+        page.locator(".watch").last.click()
+        wait_for_stop(page, "own", found.tips[-1].moment[1])
+        assert page.get_by_test_id("stMain").evaluate("main => main.scrollWidth") == 390
+        assert found.tips[0].title in download(page, "Download the report").read_text()
+
+        check_routes(demo, link, page, get_clip(demo, found.clip_id))
+        press(page, "Remove this upload")
+        press(page, "Delete it")
+        expect(page.locator(".about")).to_contain_text("attempt 4")
+    assert not list(demo.folder.glob("uploads/*"))
+    assert b"Missed the target" in (sent := b"".join(received))
+    assert not re.search(rb"simulated ([AC-H]\b|rater)|sim_[C-H]\d|sim_A[2-4]", sent)

@@ -58,6 +58,9 @@ def test_no_role_reaches_anothers_routes(cases):
         for client in (ann, tam):
             assert client.post(f"{own}/relabel", json=[]).status_code == 403
             assert client.get("/media/any.csv").status_code == 403
+            # An upload of no stated length could fill the server's memory.
+            refusal = client.put("/_stcore/upload_file/a/b", content=iter([b"x"]))
+            assert refusal.status_code == 403 and "Sign in" in refusal.text
         edit = {"id": "1", "key": key, "answer": {"scores": {"score": 3}}}
         assert "error" in bo.post("/api/rate", json=[edit]).json()[0]
         assert tam.post("/api/rate", json=[edit]).status_code == 403
@@ -77,13 +80,13 @@ def test_no_role_reaches_anothers_pages(cases, open_page):
         ]:
             page = open_page()
             page.goto(invite(cases, name, role))
-            for path in ("study", "agreement", "tracking?clip=secret_0", "rate"):
+            for path in ("study", "cohort", "tracking?clip=secret_0", "rate"):
                 page.goto(f"{address}/{path}")
                 expect(page.locator("h1")).to_contain_text(home)
         expect(page.locator(".player")).to_have_attribute("data-frame", "0")
-        page.get_by_label("Clip", exact=True).click()
+        page.get_by_label("Attempt", exact=True).click()
         expect(page.get_by_role("listbox").get_by_role("option")).to_have_text(
-            [f"secret_{i}" for i in range(4, 8)]
+            [f"Attempt {i - 3}: secret_{i}" for i in (7, 6, 5, 4)]
         )
 
 

@@ -37,6 +37,7 @@ class Feedback:
     rated: list[Rated]
     comments: list[Comment]
     estimate: Score
+    estimated: str | None  # the item that it is of, unless that is the task's total
     tips: list[Tip]
     basis: str
     steps: list[Step]
@@ -50,7 +51,13 @@ class Feedback:
         lines += ["", "Raters"]
         lines += [f"  {each.title}: {each}" for each in self.rated] or [f"  {NOT_RELEASED}"]
         lines += [f"  {clock(each.time_s)} {_one_line(each.text)}" for each in self.comments]
-        lines += ["", "The model's estimate", f"  {self.estimate}", "", "What to practise"]
+        lines += [
+            "",
+            "The model's estimate" + f" of {self.estimated}" * bool(self.estimated),
+            f"  {self.estimate}",
+            "",
+            "What to practise",
+        ]
         for number, tip in enumerate(self.tips, 1):
             said = [
                 tip.evidence,

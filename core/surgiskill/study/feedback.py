@@ -18,7 +18,7 @@ from surgiskill.study.clips import Clip, get_clip, list_clips
 from surgiskill.study.cohort import number_attempts, tabulate_scores
 from surgiskill.study.examples import find_example
 from surgiskill.study.gestures import find_gestures
-from surgiskill.study.items import list_items
+from surgiskill.study.items import Item, list_items
 from surgiskill.study.people import TRAINEE, Person, get_people
 from surgiskill.study.practice import NOT_THE_TASK, find_tips
 from surgiskill.study.recordings import get_recording
@@ -53,13 +53,14 @@ def get_feedback(study: Study, trainee: Person | str, clip: int | str | None = N
     attempts = list_attempts(study, person)
     found = get_clip(study, find_attempt(attempts, clip))
     attempts, about = attempts[attempts["task"] == found.task], attempts.loc[found.id]
-    ids = attempts.index.tolist()
+    ids, totals = attempts.index.tolist(), list_items(study, found.task)[:1]
     estimates, releases = score_attempts(study, ids), get_releases(study, ids)
     estimate, release = estimates[found.id], releases.get(found.id, Release({}, []))
     tips, basis = find_tips(study, found, estimate, release.comments)
     steps, is_predicted = (
         _align(study, found) if estimate.cause not in NOT_THE_TASK else ([], False)
     )
+    is_total = estimate.withheld or all(estimate.target == each.name for each in totals)
     return Feedback(
         clip_id=found.id,
         title=about["title"],
@@ -70,11 +71,12 @@ def get_feedback(study: Study, trainee: Person | str, clip: int | str | None = N
         rated=list(release.scores.values()),
         comments=release.comments,
         estimate=estimate,
+        estimated=None if is_total else estimate.target.replace("_", " "),
         tips=tips,
         basis=basis,
         steps=steps,
         is_predicted=is_predicted,
-        curve=_make_curve(study, person, attempts, estimates),
+        curve=_make_curve(study, person, attempts, estimates, totals),
         simulated=study.simulated,
     )
 
@@ -91,11 +93,15 @@ def _align(study: Study, clip: Clip) -> tuple[list[Step], bool]:
 
 
 def _make_curve(
-    study: Study, person: Person, attempts: pd.DataFrame, estimates: dict[int, Score]
+    study: Study,
+    person: Person,
+    attempts: pd.DataFrame,
+    estimates: dict[int, Score],
+    totals: list[Item],
 ) -> Curve | None:
     """Of the task's total. Others count by their released scores alone."""
     task = attempts["task"].iloc[0]
-    scales = [(item.name, list(item.scale)) for item in list_items(study, task)]
+    scales = [(item.name, list(item.scale)) for item in totals]
     scales += [(each.target, each.scale) for each in estimates.values() if not each.withheld]
     if not scales:
         return None

@@ -11,7 +11,6 @@ from surgiskill.feedback import advice
 from surgiskill.feedback.advice import Tip
 from surgiskill.feedback.motion import MEASURES, compare_motion, find_moment
 from surgiskill.feedback.rated import Comment
-from surgiskill.signals import Signal
 from surgiskill.skill.data import find_groups
 from surgiskill.skill.experts import SMOOTHNESS
 from surgiskill.skill.report import Score
@@ -20,7 +19,8 @@ from surgiskill.study.attempts import find_shift, to_clip_time
 from surgiskill.study.clips import Clip, list_clips
 from surgiskill.study.experts import choose_experts, compare_with_experts
 from surgiskill.study.highlights import find_highlights
-from surgiskill.study.signals import list_signals
+from surgiskill.study.remembering import remember
+from surgiskill.study.signals import Kept, list_signals
 from surgiskill.study.store import Study
 
 NOT_THE_TASK = ("other_task", "channels", "short")  # causes of a withheld score
@@ -62,6 +62,10 @@ def find_tips(
         is_measured = [tip.value is not None for tip in tips]
         rest = f"Nothing{' else' * any(is_measured)} that was measured stands out. "
         basis = f"{rest * (sum(is_measured) < advice.TIPS)}You are compared with {experts}."
+    if estimate.cause == "unlike":
+        basis = (
+            f"Check that this is the right task and sensor before you trust a comparison. {basis}"
+        )
     if tips and estimate.withheld:
         basis += " The advice rests on measured differences and comments, not on the model."
     return tips, basis
@@ -72,11 +76,10 @@ def _motion_tips(study: Study, clip: Clip, clips: pd.DataFrame) -> tuple[list[Ti
     signals = list_signals(study, clip.task)
     signal = signals[clip.id].load(study) if clip.id in signals else None
     if signal and (signal.tools() or pd.isna(clips.at[clip.id, "analysis_id"])):
-        own = set(signal.channels)
-        alike = [i for i, kept in signals.items() if set(kept.channels) == own]
+        alike = [i for i, kept in signals.items() if set(kept.channels) <= set(signal.channels)]
         best, experts = _find_experts(study, clip, clips, clips.index.isin(alike))
-        references = pd.concat(_measure_hands(signals[i].load(study)) for i in best)
-        differences = compare_motion(_measure_hands(signal), references)
+        own, *theirs = (_measure_hands(study, signals[i]) for i in [clip.id, *best])
+        differences = compare_motion(own, pd.concat(theirs))
         start_s = signals[clip.id].frames.start / signal.hz + find_shift(study, clip)
     else:
         (differences, experts), signal, start_s = _compare_tracks(study, clip, clips), None, 0
@@ -90,11 +93,16 @@ def _motion_tips(study: Study, clip: Clip, clips: pd.DataFrame) -> tuple[list[Ti
     return tips, experts
 
 
-def _measure_hands(signal: Signal) -> pd.DataFrame:
+def _measure_hands(study: Study, kept: Kept) -> pd.DataFrame:
     """A signal with no positions still has its time."""
-    metrics = compute_hand_metrics(signal).rename(columns=_FROM_HANDS)
-    metrics = metrics.reindex(list(signal.tools()) or [""], columns=MEASURES)
-    return metrics.assign(time=signal.duration_s).rename_axis("instrument").reset_index()
+
+    def measure() -> pd.DataFrame:
+        signal = kept.load(study)
+        metrics = compute_hand_metrics(signal).rename(columns=_FROM_HANDS)
+        metrics = metrics.reindex(list(signal.tools()) or [""], columns=MEASURES)
+        return metrics.assign(time=signal.duration_s).rename_axis("instrument").reset_index()
+
+    return remember(study, ("hands", kept.digest, kept.frames, kept.hz), measure)
 
 
 def _compare_tracks(study: Study, clip: Clip, clips: pd.DataFrame) -> tuple[pd.DataFrame, str]:

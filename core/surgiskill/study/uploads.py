@@ -45,6 +45,10 @@ LIMITS = (
     f"{MAX_TOTAL_MB // 1000} GB in all."
 )
 MB = 2**20
+_SAME = """
+    select id from uploads join clips on id = clip_id left join signals using (recording_id)
+    where (person_id, sha256, task) = (?, ?, ?) and coalesce(hz = ?, 1)
+"""
 
 
 def upload_tasks(study: Study) -> list[str]:
@@ -89,15 +93,14 @@ def _invited(study: Study, trainee: Person | str) -> Person:
 def _receive(
     study: Study, person: Person, file: IO[bytes], task: str | None, hz: float | None
 ) -> Clip:
-    """The same file again, for the same task, gives the clip that it made before."""
+    """The same file again, for the same task and rate, gives the clip that it made before."""
     task = _choose_task(study, task)
     _check_size(study, person, Path(file.name), size := file.seek(0, 2))
     file.seek(0)
     path = save_upload(study, file.name, file)
     try:
         upload = {"person_id": person.id, "title": path.name, "sha256": hash_file(path)}
-        same = "select id from uploads join clips on id = clip_id where (person_id, sha256, task)"
-        if known := study.row(f"{same} = (?, ?, ?)", [person.id, upload["sha256"], task]):
+        if known := study.row(_SAME, [person.id, upload["sha256"], task, hz]):
             return get_clip(study, known["id"])
         day = datetime.date.today().isoformat()
         details = {"task": task, "surgeon": person.surgeon or person.name, "date": day}

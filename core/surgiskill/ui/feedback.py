@@ -76,7 +76,9 @@ def show_feedback(study: Study, trainee: Person, clip_id: int) -> None:
             st.fragment(_wait_for_analysis, run_every=_REFRESH_S)(clip_id)
         elif job and job.state != "done":
             st.warning(literal(f"The video has not been analysed. {job.message}"))
-            st.button("Try again", on_click=uploads.ask_for_analysis, args=(study, clip_id))
+            if st.button("Try again"):
+                uploads.ask_for_analysis(study, clip_id)
+                st.rerun()
     feedback = get_feedback(study, trainee, clip_id)
     play_feedback(study, feedback)
 

@@ -3,14 +3,22 @@
 import pandas as pd
 import streamlit as st
 
-from surgiskill.skill.data import KINEMATICS, choose_instruments, feature_columns, instruments_in
-from surgiskill.study.analyses import get_features, get_tracks
+from surgiskill.skill.data import KINEMATICS, choose_instruments, instruments_in
+from surgiskill.study.analyses import get_features, get_qualities, get_rate, get_tracks
 from surgiskill.study.items import list_items
-from surgiskill.study.recordings import list_recordings
 from surgiskill.study.scores import clip_table
+from surgiskill.track.sides import instrument_rows
 from surgiskill.ui import figures
 from surgiskill.ui.downloads import download_table
 from surgiskill.ui.kinematics import show_kinematics
+from surgiskill.ui.motion import (
+    choose_steady,
+    choose_window,
+    list_features,
+    show_features,
+    show_paths,
+    show_quality,
+)
 from surgiskill.ui.session import (
     choose_source,
     choose_task,
@@ -18,8 +26,7 @@ from surgiskill.ui.session import (
     open_study,
     point_to,
 )
-from surgiskill.ui.show import show_against_ratings, show_features, show_figure, show_tabs
-from surgiskill.video.timeline import DEFAULT_RATE_HZ
+from surgiskill.ui.show import show_against_ratings, show_figure, show_tabs
 
 study = open_study()
 st.title("Motion")
@@ -37,6 +44,7 @@ with bar:
         label = st.selectbox(
             "Instrument", labels, labels.index(choose_instruments(clips)[0]), width=240
         )
+        steady = choose_steady()
 if not labels:
     found = (
         "has been analysed yet. Run the detector first"
@@ -57,32 +65,34 @@ def show_side_by_side() -> None:
         return
     chosen = clips.reset_index().set_index("clip").loc[names]
     tracks = {name: get_tracks(study, name) for name in names}
-    own = {name: rows[(rows["label"] == label) & rows["primary"]] for name, rows in tracks.items()}
-    fastest, sizes = pd.concat(own)["speed_per_s"].max(), list_recordings(study)
+    own = {name: instrument_rows(rows, label) for name, rows in tracks.items()}
+    speed_column = "steady_speed_per_s" if steady else "speed_per_s"
+    fastest = pd.concat(own)[speed_column].max()
     for column, (name, clip) in zip(st.columns(len(names)), chosen.iterrows(), strict=True):
-        aspect = sizes.at[clip["recording_id"], "width"] / sizes.at[clip["recording_id"], "height"]
+        window = choose_window(study, clip["recording_id"], pd.concat(tracks), steady)
         with column:
             st.subheader(literal(name), anchor=False)
             rating = f"Consensus {clip['truth']:.1f} from {clip['ratings']:.0f}"
             st.caption(
                 f"{rating if pd.notna(clip['truth']) else 'Not rated'} · {clip['duration_s']:.1f} s"
             )
-            show_figure(figures.trajectories(tracks[name], aspect), f"paths {name}")
-            st.markdown(f"**Where the {literal(label)} spent its time**")
-            show_figure(figures.heat_map(own[name], aspect, DEFAULT_RATE_HZ), f"heat {name}")
-            speed = figures.speed(own[name], clip["start_s"], chosen["duration_s"].max(), fastest)
-            show_figure(speed, f"speed {name}")
+            if show_paths(tracks[name], window, f"paths {name}"):
+                st.markdown(f"**Where the {literal(label.replace('_', ' '))} spent its time**")
+                heat = figures.heat_map(own[name], window, 1 / get_rate(study, name))
+                show_figure(heat, f"heat {name}")
+                spans = clip["start_s"], chosen["duration_s"].max(), fastest
+                show_figure(figures.speed(own[name], speed_column, *spans), f"speed {name}")
+            show_quality(get_qualities(study, only=int(clip["id"])).get(clip["id"]))
     features = pd.concat(get_features(study, only=int(clip_id)) for clip_id in chosen["id"])
     rows = pd.DataFrame({"clip": names}).merge(features[features["label"] == label], "left")
-    show_features(
-        rows.fillna({"reason": rows["label"].isna().map({True: f"no {label} was found"})}), "clip"
-    )
+    absent = rows["label"].isna().map({True: f"no {label} was found"})
+    show_features(rows.fillna({"reason": absent}), "clip", steady)
 
 
 views = {
     "Clips side by side": show_side_by_side,
     "Features against ratings": lambda: show_against_ratings(
-        clips, [*feature_columns([label]), "duration_s"], item
+        clips, [*(f"{label}.{name}" for name in list_features(steady)), "duration_s"], item
     ),
 }
 show_tabs("motion tab", views)

@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 import surgiskill
 from making import boxes_at, make_video, scene, write
 from surgiskill.boxes import XYXY, iou
+from surgiskill.errors import InputError
 from surgiskill.features.motion import ALL_FEATURES, FEATURES
 from surgiskill.pipeline import Analysis, track_boxes
 from surgiskill.track.paths import LINKED_COLUMNS
@@ -138,11 +139,77 @@ def test_forty_boxes_within_one_search_range_keep_their_tracks():
     assert tracks["speed_per_s"].max() < 0.02
 
 
-def test_a_track_takes_its_most_frequent_label():
-    labels = ["clipper", "grasper", "clipper", "clipper", "hook"]
-    tracks = track(boxes_at(line(np.arange(5) / 5), label=labels)).tracks
+def test_sure_boxes_outvote_more_unsure_ones():
+    labels, scores = ["clipper", "hook", "hook", "clipper", "hook"], [0.9, 0.3, 0.3, 0.9, 0.3]
+    tracks = track(boxes_at(line(np.arange(5) / 5), label=labels, score=scores)).tracks
     assert tracks["label"].tolist() == ["clipper"] * 5
     assert tracks["detected_label"].tolist() == labels
+
+
+def test_an_unknown_tool_keeps_one_track_while_its_label_wanders():
+    labels = np.repeat(["grasper", "scissors", "bipolar", "grasper", "clipper"], 10)
+    tracks = track(boxes_at(circle(np.arange(50) / 20), label=labels, score=0.35)).tracks
+    assert set(zip(tracks["track_id"], tracks["label"], strict=True)) == {(1, "grasper")}
+
+
+def test_a_long_track_does_not_swallow_the_instrument_that_takes_its_place():
+    grasper = boxes_at([(0.5, 0.5)] * 200, label="grasper")
+    clipper = boxes_at([(0.55, 0.5)] * 25, range(204, 229))
+    features = track(grasper, clipper).features
+    assert features["count"].to_dict() == {"clipper": 25, "grasper": 200}
+
+
+def test_two_graspers_that_meet_both_keep_their_boxes():
+    xs = 0.48 - 0.03 * np.abs(np.arange(-10, 11)).clip(2) + 0.06
+    left = boxes_at([(x, 0.5) for x in xs], label="grasper", half=16)
+    right = boxes_at([(1 - x, 0.5) for x in xs], label="grasper", half=16, score=0.6)
+    assert iou(left[XYXY].to_numpy(), right[XYXY].to_numpy()).max() > 0.3
+    tracks = track(left, right).tracks
+    assert (
+        tracks.groupby("side")["score"].agg(["size", "nunique"]).to_numpy().tolist()
+        == [[21, 1]] * 2
+    )
+
+
+def test_a_pair_has_features_for_each_side_and_a_signal(tmp_path):
+    time_s = np.arange(81) / 5
+    swing = 0.1 * np.sin(time_s * np.pi / 2)
+    left = boxes_at(np.column_stack([0.25 + swing, 0.5 + 0 * swing]), label="robot", half=16)
+    right = boxes_at(np.column_stack([0.75 - swing / 2, 0.5 + 0 * swing]), label="robot", half=16)
+    analysis = track(left.drop(range(30, 42)), right.drop([50, 51]), frames=90)
+    features = analysis.features
+    assert features.index.tolist() == ["robot", "robot_left", "robot_right"]
+    assert features["count"].tolist() == [81, 69, 79]
+    assert (features["coordination"] > 0.8).all()
+    # The right one swings through one length of its box every 2 s.
+    assert features.at["robot_right", "mean_speed"] == pytest.approx(0.5, rel=0.15)
+    assert features["reason"].str.contains("camera motion unknown").all()
+    analysis.save(tmp_path)
+    saved = json.loads((tmp_path / "features.json").read_text())
+    assert list(saved) == ["robot"]
+    assert (saved["robot"]["left"]["count"], saved["robot"]["steady_distance"]) == (69, None)
+
+    signal = analysis.trajectories()
+    assert (signal.values.shape, signal.hz) == ((90, 4), 5)
+    assert list(signal.paths()) == ["robot_left", "robot_right"]
+    assert signal.values[:30, 0] == pytest.approx((0.25 + swing[:30]) * 10, abs=0.15)
+    assert np.ptp(signal.values[80:], axis=0).max() == 0
+    with pytest.raises(InputError, match="the hook was not followed"):
+        analysis.trajectories(["hook"])
+
+
+def test_economy_and_movements_tell_a_straight_way_from_a_round_one():
+    def there_and_back(way):
+        return track(boxes_at([*[way[0]] * 6, *way, *[way[-1]] * 6, *way[::-1]])).features.iloc[0]
+
+    angles = np.linspace(0, np.pi, 12)
+    straight = there_and_back([(0.5 + 0.1 * np.cos(a), 0.5) for a in angles])
+    arched = there_and_back(
+        [(0.5 + 0.1 * np.cos(a), 0.5 + 0.1 * 16 / 9 * np.sin(a)) for a in angles]
+    )
+    assert (straight["movements"], arched["movements"]) == (2, 2)
+    assert (straight["economy"], arched["economy"]) == pytest.approx((1, 2 / np.pi), abs=0.03)
+    assert arched["idle_share"] == pytest.approx(12 / 35, abs=0.06)
 
 
 def test_instruments_that_pass_each_other_keep_their_labels():
@@ -196,6 +263,8 @@ def test_any_boxes_give_consistent_tracks(rows):
         assert (np.triu(iou(corners[:, None], corners), 1) <= 0.6).all()
     measured = analysis.features.dropna(subset="count")
     assert (measured["longest_constant_direction"] <= measured["distance"] + 1e-9).all()
+    lacking = analysis.features[list(ALL_FEATURES)].isna().any(axis=1)
+    assert lacking.equals(analysis.features["reason"].notna())
     pd.testing.assert_frame_equal(track(boxes[::-1]).tracks, tracks)
 
 

@@ -7,14 +7,14 @@ import numpy as np
 import pandas as pd
 
 from surgiskill.features.motion import CAMERA_UNKNOWN
-from surgiskill.features.trajectories import MIN_FOUND_SHARE, MIN_KNOWN_SHARE
+from surgiskill.features.trajectories import MIN_FOUND_SHARE
 from surgiskill.track.poses import BLANK, HIDDEN, camera_speed
 from surgiskill.track.sides import each_instrument
 from surgiskill.words import count
 
 MIN_LIGHT = 0.12
 MIN_SHARPNESS = 0.24  # a blur of about 0.7% of the picture's width
-MAX_BAD_SHARE = 0.5  # of the samples, for each fault
+MAX_FAULT_SHARE = 0.5  # of the samples, for each fault
 MAX_CAMERA_MOTION = 0.5  # pictures a second
 
 
@@ -36,30 +36,21 @@ class Quality:
 
     def __str__(self) -> str:
         parts = [f"An instrument was found on {self.found_share:.0%} of the samples."]
-        if self.cuts is None:
-            parts.append("Without pictures, light, blur and camera motion are unknown.")
-        else:
-            parts.append(
-                f"{self.dark_share:.0%} are dark, {self.blurred_share:.0%} are blurred or "
-                f"featureless, and {self.hidden_share:.0%} show no tissue. There "
-                f"{'is' if self.cuts == 1 else 'are'} {count(self.cuts, 'cut')}."
-            )
-        if self.camera_known_share is not None and self.camera_known_share < 0.995:
-            parts.append(f"{CAMERA_UNKNOWN.capitalize()} on {1 - self.camera_known_share:.0%}.")
+        if self.camera_known_share is None:
+            parts.append(f"{CAMERA_UNKNOWN.capitalize()}: there are no pictures.")
+        for fault, share in self._faults():
+            if share >= 0.005:
+                parts.append(f"{fault.capitalize()} on {share:.0%}.")
+        if self.cuts:
+            parts.append(f"It has {count(self.cuts, 'cut')}.")
         if reason := self.why_too_poor():
             parts.append(f"Too poor to score: {reason}.")
         return " ".join(parts)
 
     def why_too_poor(self, instruments: Sequence[str] = ()) -> str | None:
         """Why the clip gets no score from a model of these instruments, if there is a reason."""
-        unknown = None if self.camera_known_share is None else 1 - self.camera_known_share
-        for fault, share, limit in [
-            ("it is too dark", self.dark_share, MAX_BAD_SHARE),
-            ("it shows no tissue", self.hidden_share, MAX_BAD_SHARE),
-            ("it is blurred or featureless", self.blurred_share, MAX_BAD_SHARE),
-            ("its camera motion is unknown", unknown, 1 - MIN_KNOWN_SHARE),
-        ]:
-            if share is not None and share > limit:
+        for fault, share in self._faults():
+            if share > MAX_FAULT_SHARE:
                 return f"{fault} on {share:.0%} of its samples"
         if self.camera_motion and self.camera_motion > MAX_CAMERA_MOTION:
             return f"its camera moves too fast: {self.camera_motion:.2f} pictures a second"
@@ -68,6 +59,15 @@ class Quality:
             if share < MIN_FOUND_SHARE:
                 return f"{name} was found on only {share:.0%} of its samples"
         return None
+
+    def _faults(self) -> list[tuple[str, float]]:
+        known = 1 if self.camera_known_share is None else self.camera_known_share
+        return [
+            ("it is too dark", self.dark_share or 0),
+            ("it shows no tissue", self.hidden_share or 0),
+            ("it is blurred or featureless", self.blurred_share or 0),
+            (CAMERA_UNKNOWN, 1 - known),
+        ]
 
 
 def measure_quality(tracks: pd.DataFrame, camera: pd.DataFrame | None, samples: int) -> Quality:

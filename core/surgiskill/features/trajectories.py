@@ -49,7 +49,7 @@ def find_trajectories(tracks: pd.DataFrame) -> dict[str, Trajectory]:
     samples, scenes = tracks["sample"].to_numpy(), tracks["scene"].to_numpy()
     steady = tracks["steady_x"].to_numpy(float) + 1j * tracks["steady_y"].to_numpy(float)
     is_known = tracks["steady_speed_per_s"].notna().to_numpy()
-    centres, lengths = place_boxes(tracks, 1, 1)
+    centres, lengths = place_boxes(tracks, 1, 1)  # the picture's size cancels out
     found = {}
     for name, own in each_instrument(tracks):
         if not (moved := own & ~np.isnan(span)).any():

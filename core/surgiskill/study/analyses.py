@@ -180,12 +180,14 @@ def get_trajectories(
     study: Study, clip: int | str, instruments: Sequence[str] | None = None
 ) -> Signal:
     """The clip's paths as a signal, whose first frame is at the clip's start."""
-    [about] = study.rows(
-        "select end_s - start_s as duration_s, rate_hz from analyses "
-        "join clips on clips.id = clip_id where analyses.id = ?",
-        [_need_analysis(study, clip)],
-    )
-    return make_signal(get_tracks(study, clip), about["duration_s"], about["rate_hz"], instruments)
+    duration_s = list_clips(study, only=get_clip(study, clip).id)["duration_s"].item()
+    return make_signal(get_tracks(study, clip), duration_s, get_rate(study, clip), instruments)
+
+
+def get_rate(study: Study, clip: int | str) -> float:
+    """The samples a second of the clip's tracks."""
+    sql = "select rate_hz from analyses where id = ?"
+    return study.rows(sql, [_need_analysis(study, clip)])[0]["rate_hz"]
 
 
 def get_qualities(

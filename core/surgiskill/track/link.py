@@ -10,10 +10,11 @@ import trackpy
 from scipy.optimize import linear_sum_assignment
 
 from surgiskill.track.looks import CLEAR_ENTRY, LOOK_COLUMNS
+from surgiskill.track.naming import settle_labels
 from surgiskill.track.poses import find_poses, place_boxes
 from surgiskill.track.trails import LONGEST_MEMORY_S, Sighting, Trail
 
-SEARCH_RANGE = 0.36  # in a picture of area 1, around where an instrument is expected, at 5 Hz
+SEARCH_RANGE = 0.5  # in a picture of area 1, around where an instrument is expected
 
 trackpy.quiet()
 _lock = threading.Lock()  # trackpy numbers its points and tracks with global counters
@@ -24,22 +25,16 @@ def link_boxes(
 ) -> pd.DataFrame:
     """Add `track_id`, counted from 1 in order of appearance, to boxes sorted by `sample`.
 
-    A `covered` box stays only if it goes on with a track of its own. `label` becomes the one with
-    the greatest sum of scores in the track, and `detected_label` keeps the box's own.
+    A `covered` box stays only if it goes on with a track of its own. `label` becomes the track's,
+    and `detected_label` keeps the box's own.
     """
     boxes = boxes.assign(**{name: np.nan for name in LOOK_COLUMNS if name not in boxes})
     if boxes.empty:
         return boxes.assign(track_id=0, detected_label=boxes["label"])
     linker = _Linker(_sight(boxes, width, height, rate_hz, camera), rate_hz)
-    boxes = boxes.assign(track_id=linker.run(boxes), detected_label=boxes["label"])
-    boxes = boxes[~boxes.groupby("track_id")["covered"].transform("first")]
-    votes = boxes.groupby(["track_id", "label"], as_index=False)["score"].agg(["sum", "size"])
-    winners = votes.sort_values(["sum", "size"]).groupby("track_id")["label"].last()
-    return boxes.assign(
-        track_id=pd.factorize(boxes["track_id"])[0] + 1,
-        label=boxes["track_id"].map(winners),
-        entry_deg=boxes["entry_deg"].where(boxes["entry_weight"] > CLEAR_ENTRY),
-    )
+    boxes = boxes.assign(track_id=linker.run(boxes))
+    boxes = settle_labels(boxes[~boxes.groupby("track_id")["covered"].transform("first")], rate_hz)
+    return boxes.assign(entry_deg=boxes["entry_deg"].where(boxes["entry_weight"] > CLEAR_ENTRY))
 
 
 def _sight(
@@ -79,11 +74,10 @@ class _Linker:
         gaps = np.minimum(np.diff(samples, prepend=samples[0]), memory + 2)
         level = np.where(np.diff(scenes, prepend=scenes[0]), memory + 2, gaps).cumsum()
         levels = np.split(np.arange(len(level)), level.searchsorted(np.arange(1, level[-1] + 1)))
-        reach = SEARCH_RANGE * float(np.clip(np.sqrt(5 / self._rate_hz), 1, 1.7))
         options = {"memory": memory, "predictor": self._expect, "link_strategy": self._assign}
         ids: list[int] = []
         with _lock:
-            for _, tracks in trackpy.link_iter(map(self._enter, levels), reach, **options):
+            for _, tracks in trackpy.link_iter(map(self._enter, levels), SEARCH_RANGE, **options):
                 for track in tracks:
                     seen = self._sightings[len(ids)]
                     if track in self._trails:

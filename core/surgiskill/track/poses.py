@@ -52,6 +52,13 @@ def find_poses(camera: pd.DataFrame | None, frames: pd.Series, width: int, heigh
     return Poses(turn[at], shift[at], np.cumsum(is_unknown)[at])
 
 
+def pixel_poses(camera: pd.DataFrame, width: int, height: int) -> np.ndarray:
+    """For each row, the two parts of its turn and of its shift, for pixels from the top left."""
+    poses = find_poses(camera, camera["frame"], width, height)
+    shift = poses.shift * np.sqrt(width * height) + complex(width, height) / 2
+    return np.column_stack([poses.turn, shift]).view(float)
+
+
 def rows_at(camera: pd.DataFrame, frames: pd.Series) -> np.ndarray:
     """The camera's row for each frame. A picture that was damaged has the row before it."""
     return (camera["frame"].to_numpy().searchsorted(frames.to_numpy(), "right") - 1).clip(0)

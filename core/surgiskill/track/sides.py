@@ -63,6 +63,11 @@ def each_instrument(tracks: pd.DataFrame) -> Iterator[tuple[str, np.ndarray]]:
                 yield f"{label}_{side}", own
 
 
+def instrument_rows(tracks: pd.DataFrame, name: str) -> pd.DataFrame:
+    """The boxes that count for one instrument, which may be none."""
+    return tracks[dict(each_instrument(tracks)).get(name, np.zeros(len(tracks), bool))]
+
+
 def pair_of(name: str, names: pd.Index | dict | list[str]) -> str | None:
     """The label of which an instrument is one side, if it is."""
     label, _, side = name.rpartition("_")

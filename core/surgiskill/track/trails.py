@@ -7,6 +7,7 @@ from typing import NamedTuple
 MEMORY_S = 1.0  # an instrument unseen for longer starts a new track,
 LONGEST_MEMORY_S = 2.0  # unless its shaft is seen to come from the same side
 _NEW_TRACK_COST = 11.0  # costs are negative logarithms of odds
+_MAX_MISS = 6  # times the usual one, which is 0.06 of the picture at 5 Hz
 _MOMENTUM_S = 0.2  # how long a movement is expected to go on
 _HABIT_S = 1.5  # how long a track's size and looks are remembered
 _COVERED_S = 3.0  # a track cannot live longer than this on covered boxes alone
@@ -71,13 +72,16 @@ class Trail:
             return 0
         spread = 0.015 + 0.1 * math.sqrt(gap_s)
         miss = abs(seen.centre - self.expect(seen)) / spread
+        if miss > _MAX_MISS:
+            return 0
         unlike = 1 - self._votes.get(seen.label, 0) / sum(self._votes.values())
         cost = (
             2 * math.log(1 + miss**2)
             + 2 * math.log(spread / 0.06)
             + min(abs(_log_size(seen) - self._size) / 0.3, 3)
             + 3 * unlike * seen.score
-            + 3 * (clarity - agreement)
+            + 3 * clarity
+            - 5 * agreement
             + clarity * min(abs(seen.shaft_light - self._light) / 0.15, 2)
             + 2 * seen.covered
             + 2 / self._count

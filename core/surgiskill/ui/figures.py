@@ -1,17 +1,30 @@
 """Plotly figures. Each takes tables and gives a figure; people's text in them is escaped."""
 
 from html import escape
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 import plotly.graph_objects as go
 
 from surgiskill.features.hands import METRICS
-from surgiskill.features.motion import FEATURES
+from surgiskill.features.motion import ALL_FEATURES
 from surgiskill.labels import colour_of
+from surgiskill.track.sides import LEFT
 
 BLUE, ORANGE, GREY = "#0072B2", "#D55E00", "#888888"
 _MAX_POINTS = 5000  # above this, lines are drawn with WebGL
+SPEEDS = {"speed_per_s": "speed (pictures/s)", "steady_speed_per_s": "speed (lengths/s)"}
+
+
+class Window(NamedTuple):
+    """The columns that hold a path, and the ranges in which to draw it."""
+
+    x: str
+    y: str
+    across: tuple[float, float]
+    down: tuple[float, float]
+    aspect: float
 
 
 def feature_title(column: str, *, unit: bool = False) -> str:
@@ -20,8 +33,9 @@ def feature_title(column: str, *, unit: bool = False) -> str:
         return "clip length (s)" if unit else "clip length"
     label, _, feature = column.rpartition(".")
     words = {"spread_0": "SD", "spread_1": "total variation"}.get(feature, feature)
+    units = ALL_FEATURES | METRICS
     title = escape(f"{label} {words}".replace("_", " ")).strip()
-    return f"{title} ({(FEATURES | METRICS)[feature]})" if unit else title
+    return f"{title} ({units[feature]})" if unit and feature in units else title
 
 
 def make_figure(traces: list, x: str, y: str, height: int = 320, **layout: object) -> go.Figure:
@@ -35,62 +49,92 @@ def make_figure(traces: list, x: str, y: str, height: int = 320, **layout: objec
     return go.Figure(traces, base).update_layout(**layout)
 
 
-def _as_picture(traces: list, aspect: float) -> go.Figure:
-    """Axes that match the video: the whole picture, origin top left."""
+def steady_window(tracks: pd.DataFrame) -> Window:
+    """A square that holds all steady paths of these tracks, for clips side by side to share."""
+    points = tracks[["steady_x", "steady_y"]].dropna().to_numpy()
+    low, high = (points.min(axis=0), points.max(axis=0)) if len(points) else np.zeros((2, 2))
+    half = max(1, 0.55 * (high - low).max())
+    x, y = (low + high) / 2
+    return Window("steady_x", "steady_y", (x - half, x + half), (y - half, y + half), 1)
+
+
+def picture_window(aspect: float) -> Window:
+    return Window("x", "y", (0, 1), (0, 1), aspect)
+
+
+def _as_picture(traces: list, window: Window) -> go.Figure:
+    """Axes that match the video: origin top left, and a circle stays round."""
     axis = {
         "constrain": "domain",
         "showline": True,
         "linecolor": GREY,
         "mirror": True,
         "showgrid": False,
+        "zeroline": False,
     }
+    units = (
+        ("picture widths", "picture heights") if window.x == "x" else ("instrument lengths",) * 2
+    )
     return make_figure(
         traces,
-        "x (picture widths)",
-        "y (picture heights)",
-        xaxis={"range": [0, 1], **axis},
-        yaxis={"range": [1, 0], "scaleanchor": "x", "scaleratio": 1 / aspect, **axis},
+        f"x ({units[0]})",
+        f"y ({units[1]})",
+        xaxis={"range": window.across, **axis},
+        yaxis={
+            "range": window.down[::-1],
+            "scaleanchor": "x",
+            "scaleratio": 1 / window.aspect,
+            **axis,
+        },
     )
 
 
 def _lines(tracks: pd.DataFrame, x: str, y: str) -> list:
-    """A trace for each label, broken between tracks."""
+    """A trace for each label and side, broken between tracks. A left instrument is dotted."""
     kind = go.Scattergl if len(tracks) > _MAX_POINTS else go.Scatter
     traces = []
-    for label, rows in tracks.sort_values(["track_id", "sample"]).groupby("label"):
+    ordered = tracks.sort_values(["track_id", "sample"]).fillna({"side": ""})
+    for (label, side), rows in ordered.groupby(["label", "side"]):
         breaks = np.flatnonzero(np.diff(rows["track_id"])) + 1
         xs, ys = (np.insert(rows[name].to_numpy(np.float32), breaks, np.nan) for name in (x, y))
-        line = {"color": colour_of(str(label)), "width": 1.5}
-        traces.append(
-            kind(x=xs, y=ys, name=escape(str(label)), mode="lines", line=line, showlegend=True)
-        )
+        line = {
+            "color": colour_of(str(label)),
+            "width": 1.5,
+            "dash": "dot" if side == LEFT else None,
+        }
+        name = escape(f"{label} {side}".strip())
+        traces.append(kind(x=xs, y=ys, name=name, mode="lines", line=line, showlegend=True))
     return traces
 
 
-def trajectories(tracks: pd.DataFrame, aspect: float) -> go.Figure:
-    return _as_picture(_lines(tracks, "x", "y"), aspect)
+def trajectories(tracks: pd.DataFrame, window: Window) -> go.Figure:
+    return _as_picture(_lines(tracks, window.x, window.y), window)
 
 
-def heat_map(tracks: pd.DataFrame, aspect: float, rate_hz: float) -> go.Figure:
-    """Seconds spent in each part of the picture."""
-    bins = (max(2, round(18 * aspect)), 18)
-    counts, xs, ys = np.histogram2d(tracks["x"], tracks["y"], bins, [[0, 1], [0, 1]])
+def heat_map(tracks: pd.DataFrame, window: Window, sample_s: float) -> go.Figure:
+    """Seconds spent in each part of the window."""
+    bins, placed = (max(2, round(18 * window.aspect)), 18), tracks.dropna(subset=window.x)
+    counts, xs, ys = np.histogram2d(
+        placed[window.x], placed[window.y], bins, [window.across, window.down]
+    )
     trace = go.Heatmap(
         x=xs,
         y=ys,
-        z=counts.T / rate_hz,
+        z=counts.T * sample_s,
         colorscale="Viridis",
         colorbar={"title": "s", "thickness": 10},
         hovertemplate="%{z:.1f} s<extra></extra>",
     )
-    return _as_picture([trace], aspect)
+    return _as_picture([trace], window)
 
 
-def speed(tracks: pd.DataFrame, start_s: float, longest_s: float, fastest: float) -> go.Figure:
-    """Speed over the clip, on axes that clips side by side can share."""
-    traces = _lines(tracks.assign(time_s=tracks["time_s"] - start_s), "time_s", "speed_per_s")
+def speed(
+    tracks: pd.DataFrame, column: str, start_s: float, longest_s: float, fastest: float
+) -> go.Figure:
+    """One of SPEEDS over the clip, on axes that clips side by side can share."""
+    traces = _lines(tracks.assign(time_s=tracks["time_s"] - start_s), "time_s", column)
     ranges = {"xaxis": {"range": [0, longest_s]}, "yaxis": {"range": [0, 1.05 * fastest]}}
-    return make_figure(traces, "time in the clip (s)", "speed (pictures/s)", 260, **ranges)
+    return make_figure(traces, "time in the clip (s)", SPEEDS[column], 260, **ranges)
 
 
 def _clips(x: pd.Series, y: pd.Series, names: pd.Series, **style: object) -> go.Scatter:

@@ -1,7 +1,7 @@
 // Streamlit calls this on every run and keeps the DOM between runs, so a player is made once.
 export default function (component) {
   const root = component.parentElement.querySelector(".player");
-  root.player ??= new TrackPlayer(root);
+  root.player ??= new TrackPlayer(root, component.data);
   root.player.update(component);
 }
 
@@ -10,15 +10,15 @@ class TrackPlayer extends Player {
   marks = {};
   data = {};
 
-  constructor(root) {
-    super(root);
+  constructor(root, { video }) {
+    super(root, video ? undefined : new Clock());
     const { find } = this;
     this.canvas = find("canvas");
     this.menu = find(".menu");
     find(".mark-start").onclick = () => this.mark("start");
     find(".mark-end").onclick = () => this.mark("end");
     find(".show-boxes").onchange = find(".show-trails").onchange = () => this.draw();
-    for (const name of ["play", "seeking"]) this.video.addEventListener(name, () => (this.menu.hidden = true));
+    for (const name of ["play", "seeking"]) find("video").addEventListener(name, () => (this.menu.hidden = true));
     this.canvas.onclick = (event) => this.click(event);
     this.canvas.onmousemove = (event) => (this.canvas.style.cursor = this.trackAt(event) ? "pointer" : "");
     root.onkeydown = (event) => this.key(event);
@@ -30,10 +30,16 @@ class TrackPlayer extends Player {
     this.component = component;
     for (const element of this.root.querySelectorAll(".marking")) element.hidden = !data.marking;
     for (const element of this.root.querySelectorAll(".tracking")) element.hidden = data.marking;
-    if (data.video !== before.video) this.video.src = data.video;
+    if (data.video && data.video !== before.video) this.video.src = data.video;
     if (data.frames !== before.frames) await this.load(data.frames);
     if (data.relabel) this.outbox ??= new Outbox(data.relabel, this.find(".status"), () => this.saved());
     if (this.info && data.seek != null && data.seek !== before.seek) this.seek(data.seek - this.info.first);
+    this.draw();
+  }
+
+  setFrames(info) {
+    if (!this.data.video) this.video.duration = info.times.at(-1) - info.times[0];
+    super.setFrames(info);
   }
 
   mark(side) {
@@ -54,6 +60,21 @@ class TrackPlayer extends Player {
     return at >= 0 && at < track.boxes.length ? track.boxes.slice(at, at + 4) : null;
   }
 
+  // The camera's turn and shift on a frame, as complex numbers, between the samples around it.
+  poseAt(index) {
+    const { frames, values } = this.info.poses, frame = this.frameAt(index);
+    const before = floorIndex(frames, frame), after = Math.min(before + 1, frames.length - 1);
+    const share = Math.max(0, (frame - frames[before]) / (frames[after] - frames[before] || Infinity));
+    return values[before].map((value, i) => value + share * (values[after][i] - value));
+  }
+
+  // Where the tissue under a point of one frame is on another.
+  carry(x, y, from, to) {
+    const [a, b, u, v] = this.poseAt(from), [c, d, s, t] = this.poseAt(to), norm = a * a + b * b;
+    const p = ((x - u) * a + (y - v) * b) / norm, q = ((y - v) * a - (x - u) * b) / norm;
+    return [c * p - d * q + s, d * p + c * q + t];
+  }
+
   draw() {
     super.draw();
     if (!this.info) return;
@@ -66,13 +87,16 @@ class TrackPlayer extends Player {
   }
 
   drawTrack(pen, track, index, scale) {
-    const { times, trail_s, colours } = this.info;
+    const { times, trail_s, colours, poses } = this.info;
     pen.strokeStyle = pen.fillStyle = colours[track.label] ?? "#fff";
     if (this.find(".show-trails").checked) {
       pen.beginPath();
       for (let i = floorIndex(times, times[index] - trail_s); i <= index; i++) {
         const box = this.boxOf(track, i);
-        if (box) pen.lineTo(((box[0] + box[2]) / 2) * scale, ((box[1] + box[3]) / 2) * scale);
+        if (!box) continue;
+        const centre = [(box[0] + box[2]) / 2, (box[1] + box[3]) / 2];
+        const [x, y] = this.data.steady && poses ? this.carry(...centre, i, index) : centre;
+        pen.lineTo(x * scale, y * scale);
       }
       pen.stroke();
     }

@@ -7,10 +7,11 @@ from starlette.responses import Response
 from surgiskill.errors import InputError
 from surgiskill.labels import COLOURS, colour_of
 from surgiskill.study.access import may_see_clip, may_see_copy
-from surgiskill.study.analyses import find_analysis, get_tracks, relabel_track
+from surgiskill.study.analyses import find_analysis, get_camera, get_tracks, relabel_track
 from surgiskill.study.clips import get_clip
 from surgiskill.study.people import RESEARCHER, TRAINEE
 from surgiskill.study.recordings import get_recording
+from surgiskill.track.poses import pixel_poses
 from surgiskill.ui.routes.replies import apply_edits, person_of, send_copy, send_frames
 from surgiskill.ui.served import current_study
 from surgiskill.video.overlay import TRAIL_S, fill_frames
@@ -32,7 +33,7 @@ def recording_frames(request: Request) -> Response:
 
 
 def clip_frames(request: Request) -> Response:
-    """The clip's frame times, and each track's box on every frame."""
+    """The clip's frame times, each track's box on every frame, and the camera's poses."""
     study, person = current_study(), person_of(request, RESEARCHER, TRAINEE)
     try:
         clip = get_clip(study, request.path_params["id"])
@@ -53,7 +54,18 @@ def clip_frames(request: Request) -> Response:
         for track in shown
     ]
     colours = {label: colour_of(label) for label in [*COLOURS, *(track.label for track in shown)]}
-    return send_frames(recording, clip.frames, tracks=tracks, colours=colours, trail_s=TRAIL_S)
+    camera, video = get_camera(study, clip.id) if analysed else None, recording.video
+    poses = (
+        None
+        if camera is None
+        else {
+            "frames": camera["frame"].tolist(),
+            "values": pixel_poses(camera, video.width, video.height).tolist(),
+        }
+    )
+    return send_frames(
+        recording, clip.frames, tracks=tracks, poses=poses, colours=colours, trail_s=TRAIL_S
+    )
 
 
 async def relabel(request: Request) -> Response:

@@ -16,6 +16,7 @@ from .pipeline import Analysis as Analysis
 from .pipeline import analyze as analyze
 from .pipeline import detect_boxes as detect_boxes
 from .propagation import propagate as propagate
+from .publication.package import reproduce as reproduce
 from .rating.agreement import Agreement as Agreement
 from .rating.agreement import compute_agreement as compute_agreement
 from .rating.rubrics import Rubric as Rubric
@@ -72,6 +73,7 @@ from .study.picking import suggest_frames as suggest_frames
 from .study.proposals import confirm_proposal as confirm_proposal
 from .study.proposals import list_proposals as list_proposals
 from .study.proposals import reject_proposal as reject_proposal
+from .study.publishing import export_paper as export_paper
 from .study.range_clips import make_clips as make_clips
 from .study.ranges import get_ranges as get_ranges
 from .study.ratings import adjudicate as adjudicate

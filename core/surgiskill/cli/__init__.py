@@ -14,6 +14,7 @@ from surgiskill.cli import (
     kinematics,
     models,
     operations,
+    paper,
     people,
     ratings,
     score,
@@ -42,6 +43,8 @@ for command in (
         kinematics.tables,
         feedback.feedback,
         feedback.cohort,
+        paper.paper,
+        paper.reproduce,
         detector.train,
     ),
 ):

@@ -1,49 +1,43 @@
-"""Fit the starter skill models on a study of JIGSAWS, and print their errors on surgeons left out.
+"""Fit the starter skill models on a study of JIGSAWS, and print what each makes of a new surgeon.
 
-python benchmarks/starters.py STUDY
+python benchmarks/starters.py STUDY [kinematics] [video]
 """
 
-import json
-import math
 import sys
-from dataclasses import asdict
+import warnings
 
 import surgiskill
-from surgiskill.skill.starters import DIGEST_LENGTH, STARTERS
+from surgiskill.skill.data import KINEMATICS, SOURCES
+from surgiskill.skill.starters import STARTERS, write_starter
 from surgiskill.skill.validation import fit_with_interval
 from surgiskill.study.items import list_items
-from surgiskill.study.signals import list_signals
+from surgiskill.study.measured import get_rated
+from surgiskill.study.recordings import get_recording
+from surgiskill.study.signals import find_signal
 
-SHARED = [
-    "channels",
-    "kind",
-    "instruments",
-    "columns",
-    "log",
-    "means",
-    "deviations",
-    "durations_s",
-    "hz",
-]
+TASKS = ("suturing", "knot_tying", "needle_passing")
+
+
+def fit_starter(study, task, source):
+    models = {}
+    for item in list_items(study, task):
+        rated = get_rated(study, task, "best", item.name, source)
+        model = fit_with_interval(rated.clips, "best", item.scale, others=rated.others).model
+        models[item.name] = model
+        verdict = "scores" if model.beats_constant else "withholds"
+        print(f"{source}, {task}, {item.name}: {verdict}, ±{model.margin:.1f}", flush=True)
+    clips, detectors = rated.clips, []
+    if source == KINEMATICS:
+        digests = [find_signal(study, clip).digest for clip in clips["clip"]]
+    else:
+        digests = [get_recording(study, int(each)).sha256 for each in clips["recording_id"]]
+        detectors = sorted(clips["detector"].unique())
+    write_starter(STARTERS / source / f"{task}.json", models, digests, detectors)
+
 
 if __name__ == "__main__":
-    study = surgiskill.Study(sys.argv[1])
-    for task in ("suturing", "knot_tying", "needle_passing"):
-        models = {}
-        for item in list_items(study, task):
-            found = surgiskill.evaluate(study, task, target=item.name, scheme="louo")
-            model = fit_with_interval(found.clips, "best", item.scale)[0]
-            models[item.name] = asdict(model)
-            values = found.metrics.set_index(["metric", "model"])["value"]
-            errors, rho = values["mean_absolute_error"], values["spearman"]["best"]
-            print(
-                f"{task} {item.name}: ρ {rho:.2f}, ±{model.margin:.1f}, error",
-                errors.round(2).to_dict(),
-            )
-        shared = {name: [model.pop(name) for model in models.values()][-1] for name in SHARED}
-        shortest, longest = (seconds / 10 for seconds in shared["durations_s"])
-        shared["durations_s"] = [10 * math.floor(shortest), 10 * math.ceil(longest)]
-        trials = sorted(kept.digest[:DIGEST_LENGTH] for kept in list_signals(study, task).values())
-        text = json.dumps({"trials": trials, "shared": shared, "models": models})
-        rounded = json.loads(text, parse_float=lambda number: float(f"{float(number):.6g}"))
-        (STARTERS / f"{task}.json").write_text(json.dumps(rounded) + "\n")
+    warnings.simplefilter("ignore", surgiskill.InputWarning)
+    jigsaws = surgiskill.Study(sys.argv[1])
+    for each_source in sys.argv[2:] or SOURCES:
+        for each_task in TASKS:
+            fit_starter(jigsaws, each_task, each_source)

@@ -1,5 +1,8 @@
 """Models: fit a skill model, see how it does on surgeons it has not seen, and score clips."""
 
+from datetime import datetime
+from urllib.parse import quote
+
 import streamlit as st
 
 from surgiskill.skill.data import (
@@ -21,10 +24,11 @@ from surgiskill.study.analyses import list_labels
 from surgiskill.study.clips import get_instruments, list_clips
 from surgiskill.study.items import list_items
 from surgiskill.study.models import get_held_out, get_model, list_models
+from surgiskill.study.publishing import paper_path
 from surgiskill.study.scores import score_clips
 from surgiskill.ui import figures
 from surgiskill.ui.downloads import download_table
-from surgiskill.ui.jobs import start
+from surgiskill.ui.jobs import is_active, start
 from surgiskill.ui.kinematics import show_comparison
 from surgiskill.ui.session import (
     choose_source,
@@ -129,3 +133,22 @@ st.dataframe(
     },
 )
 download_table(study, "scores.csv", lambda: scores)
+
+st.subheader("For a paper", anchor=False)
+st.caption(
+    "This kind of model validated afresh under LOUO and LOSO: tidy tables with their dictionary, "
+    "figures and a methods text. People and clips are numbered. `surgiskill reproduce` gives the "
+    "same numbers again from the zip alone."
+)
+request = {
+    "task": task,
+    "model": stored.model.kind,
+    "targets": [stored.target],
+    "source": stored.source,
+}
+with st.container(horizontal=True, vertical_alignment="center"):
+    if st.button("Export for a paper", disabled=is_active("paper", **request)):
+        start("paper", "Exporting for a paper", **request)
+    if (path := paper_path(study, task)).is_file():
+        st.link_button(path.name, f"api/exports/{quote(path.name)}", icon=":material/download:")
+        st.caption(f"Made on {datetime.fromtimestamp(path.stat().st_mtime):%Y-%m-%d at %H:%M}")

@@ -157,8 +157,8 @@ def _make_table(source: str, rows: Rows, header_line: int, separator: str) -> Ta
         row += [""] * (max(names) + 1 - len(row))
         del row[max(names) + 1 :]
     cells = pd.DataFrame(list(rows.values()), list(rows)).reindex(columns=list(names))
-    cells = cells.astype("str").rename(columns=names).apply(_tidy)
-    headings = _tidy(pd.Series({name: header[i] for i, name in names.items()}))
+    cells = cells.astype("str").rename(columns=names).apply(tidy_cells)
+    headings = tidy_cells(pd.Series({name: header[i] for i, name in names.items()}))
     is_repeat = (cells == headings).all(axis=1)
     return Table(source, cells[(cells != "").any(axis=1) & ~is_repeat], dict(headings), separator)
 
@@ -176,14 +176,14 @@ def _drop_asides(table: Table, keys: Collection[str]) -> Table:
     return replace(table, cells=cells[~is_aside])
 
 
-def _tidy(cells: pd.Series) -> pd.Series:
+def tidy_cells(cells: pd.Series) -> pd.Series:
     """Without the spaces around it, or the apostrophe that `to_csv` adds."""
     return cells.str.strip().str.replace(f"^'({_FORMULA})", r"\1", regex=True)
 
 
-def to_csv(table: pd.DataFrame) -> str:
+def to_csv(table: pd.DataFrame, *, digits: int | None = 6) -> str:
     """CSV in which text that a spreadsheet would run as a formula starts with an apostrophe."""
-    start, table = f"^({_FORMULA})", table.round(6)
+    start, table = f"^({_FORMULA})", table.copy() if digits is None else table.round(digits)
     for name in table.select_dtypes(["str", "object"]):
         table[name] = table[name].replace(start, r"'\1", regex=True)
     header = [re.sub(start, r"'\1", str(name)) for name in table]

@@ -5,6 +5,7 @@ For video, a column is `label.feature`. For kinematics it is `channel.statistic`
 """
 
 from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
@@ -29,7 +30,22 @@ BOTH = "both"
 LEVEL = "level"
 MIN_CLIPS = 10  # a 90% interval needs nine errors to stand on
 MIN_GROUPS = 3
+SEED = 0  # of every split and resample
 LINKS = ["surgeon", "operation", "recording_id"]  # what keeps clips on one side of a split
+
+
+@dataclass(frozen=True)
+class Rated:
+    """What a model learns from: a task's rated clips, and for `best` the other tasks' too."""
+
+    task: str
+    target: str
+    scale: tuple[float, float] | None  # a level has none
+    source: str
+    model: str
+    instruments: list[str]  # those named; with none, each fit chooses its own
+    clips: pd.DataFrame
+    others: pd.DataFrame | None = None
 
 
 def check_model(kind: str, source: str) -> str:
@@ -61,6 +77,13 @@ def feature_sets(kind: str) -> list[str]:
 
 def set_columns(clips: pd.DataFrame, name: str) -> list[str]:
     return clips.columns[clips.columns.str.contains(f".{name}_", regex=False)].tolist()
+
+
+def keep_shared_channels(clips: pd.DataFrame) -> pd.DataFrame:
+    """Without the features of the channels that only some of the clips have."""
+    layouts = [set(channels) for channels in clips["channels"]]
+    odd = set().union(*layouts) - set.intersection(*layouts) if layouts else set()
+    return clips.drop(columns=columns_of(clips, odd))
 
 
 def channels_of(columns: Sequence[str]) -> np.ndarray:
@@ -105,7 +128,7 @@ def find_groups(clips: pd.DataFrame) -> np.ndarray:
     """A number for each clip, shared by clips that a surgeon, operation or recording joins."""
     from scipy.sparse import coo_array, csgraph  # slow to import, and the pages seldom need it
 
-    links = clips.reindex(columns=LINKS).reset_index(drop=True)
+    links = clips.filter(LINKS).reset_index(drop=True)
     links = links.astype(object).melt(ignore_index=False).dropna()
     keys = pd.factorize(links["variable"] + ":" + links["value"].astype(str).map(fold))[0]
     size = len(clips) + len(keys)

@@ -9,7 +9,7 @@ import pandas as pd
 from scipy.spatial.distance import cdist
 
 from surgiskill.skill.candidates import is_course, list_candidates, make_views
-from surgiskill.skill.data import MIN_GROUPS, find_groups
+from surgiskill.skill.data import MIN_GROUPS, SEED, find_groups
 from surgiskill.skill.model import LIMIT, describe_inputs, standardise, take_inputs
 from surgiskill.skill.ridge import HeldOut, solve
 
@@ -56,7 +56,7 @@ class Ensemble:
             is_small=count < SMALL_CLIPS or len(set(self.groups[:count])) < SMALL_GROUPS,
             has_other_tasks=count < len(clips),
         )
-        order = np.random.default_rng(0).permutation(len(clips))
+        order = np.random.default_rng(SEED).permutation(len(clips))
         self.rows = np.sort(order[np.argsort(order >= count, kind="stable")][:MAX_ROWS])
         self.is_own = self.rows < count
         # A surgeon with no clip of this task is never left out.

@@ -6,10 +6,10 @@ import numpy as np
 import pandas as pd
 
 from surgiskill.skill.correlation import correlate_predictions
-from surgiskill.skill.data import BASELINES
+from surgiskill.skill.data import BASELINES, SEED
 
 GOOD = 3  # on a scale of 1 to 5
-_RESAMPLES = 400
+RESAMPLES = 400
 _ROUNDING = 1e-9
 
 
@@ -21,7 +21,7 @@ def summarise(predictions: pd.DataFrame, kind: str, scale: Sequence[float] | Non
     """
     groups, folds = pd.factorize(predictions["group"])[0], predictions["fold"].to_numpy()
     size = groups.max() + 1
-    draws = np.random.default_rng(0).multinomial(size, np.full(size, 1 / size), _RESAMPLES)
+    draws = np.random.default_rng(SEED).multinomial(size, np.full(size, 1 / size), RESAMPLES)
     truth, tables = predictions["truth"].to_numpy(), {}
     for name in dict.fromkeys([kind, *BASELINES]):
         predicted = predictions["predicted" if name == kind else name]

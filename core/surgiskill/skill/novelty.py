@@ -1,16 +1,19 @@
 """Learn what a task's recordings look like, so that a model can refuse others."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 
 from surgiskill.skill.ensemble import Ensemble
-from surgiskill.skill.model import FAR, LIMIT, describe_inputs, distance_of, standardise
+from surgiskill.skill.model import FAR, LIMIT, SkillModel, describe_inputs, distance_of, standardise
 from surgiskill.skill.ridge import solve_plain
 
 _LEAST_REACH, _ROOM = 1.4, 1.05
 _PENALTY = 0.1  # for each input
 _BENEFIT_OF_DOUBT = 0.1  # where this task is -1 and the other 1
 _DISTINCT = 0.85  # the balanced accuracy from which two tasks count as different
+_REFUSED = 0.05  # of a study's own clips, at most, by a borrowed rule
 
 
 def find_reach(ensemble: Ensemble) -> float:
@@ -47,10 +50,29 @@ def find_rivals(ensemble: Ensemble, names: pd.Series) -> dict[str, list[float]]:
     return rivals
 
 
+def borrow_rivals(model: SkillModel, lender: SkillModel, clips: pd.DataFrame) -> SkillModel:
+    """With another model's rules for other tasks, if they accept the clips that it learnt from.
+
+    So a study of one task can refuse the others that a starter model knows.
+    """
+    places = pd.Index(model.columns).get_indexer(lender.columns)
+    if not model.limit or (places < 0).any():
+        return model
+    means, deviations = (np.take(each, places) for each in (model.means, model.deviations))
+    per_unit, rivals = 1 / np.where(lender.deviations, lender.deviations, np.inf), {}
+    for name, (*weights, offset) in lender.rivals.items():
+        rule = np.zeros(len(model.columns) + 1)
+        rule[places] = weights * per_unit * deviations
+        rule[-1] = offset + (weights * per_unit) @ (means - lender.means)
+        if np.mean(model.standardise(clips) @ rule[:-1] + rule[-1] > 0) <= _REFUSED:
+            rivals[name] = rule.tolist()
+    return replace(model, rivals=rivals | model.rivals)
+
+
 def _tell_apart(inputs: np.ndarray, is_other: np.ndarray) -> np.ndarray:
     """A ridge classifier in which both tasks count equally."""
     middle = (inputs[is_other].mean(axis=0) + inputs[~is_other].mean(axis=0)) / 2
     share = np.where(is_other, is_other.mean(), 1 - is_other.mean())
-    roots = (2 * share * _PENALTY * inputs.shape[1]) ** -0.5
+    roots = (2 * share * _PENALTY * max(1, inputs.any(axis=0).sum())) ** -0.5
     weights = solve_plain(roots[:, None] * (inputs - middle), roots * (2 * is_other - 1))
     return np.append(weights, -middle @ weights - _BENEFIT_OF_DOUBT)

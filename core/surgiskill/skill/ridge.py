@@ -1,10 +1,11 @@
 """Ridge regression with a mean for each task and a random level for each surgeon in it.
 
-Weights have a prior variance of 1, and so has the noise. `hold_out` gives in closed form what
+Weights have a prior variance of 1, and so has the noise. `HeldOut` gives in closed form what
 `solve` would predict without some rows, which makes validation within validation cheap.
 """
 
 import numpy as np
+from scipy import sparse
 
 _FREE = 1e5  # the prior variance of a task's mean, which leaves it as good as unshrunk
 
@@ -18,11 +19,10 @@ def solve(
     """
     design = np.hstack([inputs, np.sqrt(_FREE) * np.eye(tasks.max() + 1)[tasks]])
     sizes = np.bincount(cells)[cells, None]
+    members = sparse.csc_array((np.ones(len(cells)), cells, np.arange(len(cells) + 1)))
 
     def by_cell(values: np.ndarray) -> np.ndarray:
-        sums = np.zeros((cells.max() + 1, values.shape[1]))
-        np.add.at(sums, cells, values)
-        return sums[cells] / sizes
+        return (members @ values)[cells] / sizes
 
     # Taking this share of each cell's mean away makes the rows independent again.
     share = 1 - (1 + effect * sizes) ** -0.5

@@ -12,6 +12,8 @@ import sklearn
 from sklearn.decomposition import PCA
 from sklearn.svm import SVR
 
+from surgiskill.skill.data import SEED
+
 # The paper's Table 1, as far as there are trials.
 COMPONENTS = {"smt": 10, "dct": 1000, "dft": 250, "apen": 40}
 # The candidates, which each fit chooses among on its own training trials.
@@ -60,7 +62,7 @@ def fit_svr(
     inputs: np.ndarray, channels: np.ndarray, truth: np.ndarray, components: int, groups: np.ndarray
 ) -> Linear:
     """Each target takes the scaling and penalty with the least error in inner folds of `groups`."""
-    folds = np.random.default_rng(0).permutation(groups.max() + 1).argsort()
+    folds = np.random.default_rng(SEED).permutation(groups.max() + 1).argsort()
     folds = np.unique(folds[groups], return_inverse=True)[1] % _INNER_FOLDS
     tried = np.zeros((len(SCALINGS), len(PENALTIES), *truth.shape))
     with sklearn.config_context(assume_finite=True, skip_parameter_validation=True):

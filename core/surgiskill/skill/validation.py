@@ -12,7 +12,15 @@ from sklearn.model_selection import GroupKFold, LeaveOneGroupOut
 from surgiskill.errors import InputError
 from surgiskill.progress import Progress, no_progress
 from surgiskill.skill.calibration import beats_constant, find_margin
-from surgiskill.skill.data import BASELINES, LINKS, MIN_CLIPS, MIN_GROUPS, SCHEMES, find_groups
+from surgiskill.skill.data import (
+    BASELINES,
+    LINKS,
+    MIN_CLIPS,
+    MIN_GROUPS,
+    SCHEMES,
+    SEED,
+    find_groups,
+)
 from surgiskill.skill.fit import fit_best, fit_regression
 from surgiskill.skill.levels import predict_levels
 from surgiskill.skill.model import NO_BETTER, SkillModel
@@ -57,7 +65,7 @@ def make_splits(groups: np.ndarray, scheme: str) -> Iterable[Split]:
         splitter = LeaveOneGroupOut() if count <= MAX_FOLDS else GroupKFold(MAX_FOLDS)
         return splitter.split(groups, groups=groups)
     # Independent draws would leave some groups untested. Dealing them out tests every one.
-    size, rng = round(TEST_SHARE * count), np.random.default_rng(0)
+    size, rng = round(TEST_SHARE * count), np.random.default_rng(SEED)
     deals = math.ceil(count / size)
     decks = [np.resize(rng.permutation(np.unique(groups)), (deals, size)) for _ in range(SPLITS)]
     held_out = [np.isin(groups, test) for test in np.vstack(decks)[:SPLITS]]
@@ -66,7 +74,7 @@ def make_splits(groups: np.ndarray, scheme: str) -> Iterable[Split]:
 
 def _leave_supertrials_out(groups: np.ndarray) -> list[Split]:
     """Each group's clips are dealt out, so that all are tested. A lone clip is, half the time."""
-    rng, held_out = np.random.default_rng(0), np.zeros((REPEATS, len(groups) + 1), bool)
+    rng, held_out = np.random.default_rng(SEED), np.zeros((REPEATS, len(groups) + 1), bool)
     for group in np.unique(groups):
         rows = np.flatnonzero(groups == group)
         rows, each = rows if len(rows) > 1 else np.append(rows, -1), math.ceil(len(rows) / REPEATS)
@@ -88,7 +96,7 @@ def apart_from(others: pd.DataFrame | None, test: pd.DataFrame) -> pd.DataFrame 
     """Other tasks' clips that no surgeon, operation or recording joins to the test clips."""
     if others is None or others.empty:
         return None
-    groups = find_groups(pd.concat([each.reindex(columns=LINKS) for each in (test, others)]))
+    groups = find_groups(pd.concat([each.filter(LINKS) for each in (test, others)]))
     return others[~np.isin(groups[len(test) :], groups[: len(test)])]
 
 

@@ -14,6 +14,7 @@ from surgiskill.skill.data import (
     KINEMATICS,
     LINKS,
     VIDEO,
+    Rated,
     choose_instruments,
     feature_columns,
     find_groups,
@@ -21,10 +22,12 @@ from surgiskill.skill.data import (
 from surgiskill.skill.fit import fit_best
 from surgiskill.skill.metrics import summarise
 from surgiskill.skill.model import SkillModel
+from surgiskill.skill.novelty import borrow_rivals
+from surgiskill.skill.starters import find_starter
 from surgiskill.skill.validation import apart_from, cross_validate, fit_with_interval, validate
 from surgiskill.study.clips import Clip, list_clips, set_instruments
 from surgiskill.study.items import Scale
-from surgiskill.study.measured import Rated, get_rated
+from surgiskill.study.measured import get_rated
 from surgiskill.study.models import Chosen, StoredModel, get_model, hash_data
 from surgiskill.study.store import Study
 
@@ -123,6 +126,10 @@ def fit_model(
     fitted, held_out, folds = fit_with_interval(
         clips, rated.model, rated.scale, named, others, part_of(progress, 0.8, 1)
     )
+    if rated.source == KINEMATICS and (starter := find_starter(rated.task)):
+        lender = next(iter(starter.models.values()))
+        fitted = borrow_rivals(fitted, lender, clips)
+        folds = [(left_out, borrow_rivals(each, lender, clips)) for left_out, each in folds]
     for clip_id, reason in held_out["withheld"].dropna().items() if fitted.hz else []:
         warnings.warn(f"{clips.at[clip_id, 'clip']}: {reason}.", InputWarning, stacklevel=2)
     progress(1)

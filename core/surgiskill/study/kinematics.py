@@ -12,6 +12,7 @@ import pandas as pd
 from surgiskill.errors import InputError, InputWarning
 from surgiskill.features.sets import measure_set, name_columns
 from surgiskill.progress import Progress, no_progress
+from surgiskill.skill.data import keep_shared_channels
 from surgiskill.study.clips import list_clips
 from surgiskill.study.signals import Kept, list_signals
 from surgiskill.study.store import Study
@@ -104,8 +105,4 @@ def usable_clips(clips: pd.DataFrame) -> pd.DataFrame:
     if odd:
         message = f"Left out the channels that some clips lack, such as {min(odd)}."
         warnings.warn(message, InputWarning, stacklevel=2)
-    shared = counts.keys() - odd
-    rows = (column.partition(".") for column in clips)
-    return clips.loc[
-        :, [not name or name.startswith("smt") or row in shared for row, _, name in rows]
-    ]
+    return keep_shared_channels(clips)

@@ -2,7 +2,7 @@
 
 import warnings
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import pandas as pd
 
@@ -14,6 +14,7 @@ from surgiskill.skill.data import (
     LEVEL,
     SOURCES,
     VIDEO,
+    Rated,
     check_model,
     feature_sets,
     instruments_in,
@@ -22,25 +23,11 @@ from surgiskill.skill.data import (
 from surgiskill.study.analyses import analyze_clips, get_features, get_qualities
 from surgiskill.study.clips import find_task, get_instruments, list_clips
 from surgiskill.study.detectors import get_detector
-from surgiskill.study.items import Scale, find_item
+from surgiskill.study.items import find_item
 from surgiskill.study.kinematics import signal_table, usable_clips
 from surgiskill.study.ratings import get_truth
 from surgiskill.study.store import Study
 from surgiskill.words import fold, plain_name
-
-
-@dataclass(frozen=True)
-class Rated:
-    """What a model learns from: a task's rated clips, and for `best` the other tasks' too."""
-
-    task: str
-    target: str
-    scale: Scale | None  # a level has none
-    source: str
-    model: str
-    instruments: list[str]  # those named; with none, each fit chooses its own
-    clips: pd.DataFrame
-    others: pd.DataFrame | None = None
 
 
 def measured_table(

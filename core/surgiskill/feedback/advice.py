@@ -7,6 +7,7 @@ from typing import Any
 from surgiskill.feedback.alignment import Span
 from surgiskill.feedback.rated import Comment
 from surgiskill.gestures import describe_gesture
+from surgiskill.words import plain_name
 
 TIPS = 3
 WORTH_SAYING, CLEAR = 1.0, 2.0  # robust z
@@ -93,7 +94,7 @@ def gesture_tip(row: Any) -> Tip:
 
 def motion_tip(row: Any, moment: Span) -> Tip:
     """From a row of `compare_motion`."""
-    value, typical, tool = row.value, row.typical, f"Your {_name_tool(row.instrument)}"
+    value, typical, tool = row.value, row.typical, f"Your {name_tool(row.instrument)}"
     evidence = {
         "time": f"The task took you {value:.0f} s. Experts usually take {typical:.0f} s.",
         "path": f"{tool} travelled {_times(value, typical)} as far as experts' usually does.",
@@ -160,14 +161,15 @@ def _overlap(one: Span, other: Span) -> bool:
     return one[0] < other[1] and other[0] < one[1]
 
 
-def _name_tool(name: str) -> str:
-    """`slave_left` and `robot_left` are both the left instrument."""
-    words = [word for word in name.split("_") if word not in ("slave", "robot")]
-    if sides := [word for word in words if word in ("left", "right")]:
-        return " ".join(
-            [*sides, *([word for word in words if word not in sides] or ["instrument"])]
-        )
-    return " ".join(words) or "instrument"
+def name_tool(name: str) -> str:
+    """`master_left` is the left hand, and `robot_left` the left instrument.
+
+    A `slave` gets no side: in JIGSAWS, the right hand steers the one that is called left.
+    """
+    words = plain_name(name).split("_")
+    sides = [word for word in words if word in ("left", "right") and "slave" not in words]
+    rest = [word for word in words if word not in ("left", "right", "slave", "robot", "")]
+    return " ".join([*sides, *(rest or ["instrument"])]).replace("master", "hand")
 
 
 def _times(value: float, typical: float) -> str:

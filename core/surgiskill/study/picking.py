@@ -64,7 +64,8 @@ def suggest_frames(
 def _candidates(study: Study, count: int, rng: np.random.Generator) -> pd.DataFrame:
     """Frames that nobody has annotated or been given, as evenly over operations as they allow."""
     clips = study.rows(
-        "select recording_id, start_frame, end_frame from clips join videos using (recording_id)"
+        "select recording_id, start_frame, end_frame from clips join videos using (recording_id) "
+        "where clips.id not in (select clip_id from uploads)"
     )
     places = list_stills(study)[PLACE].to_numpy(int).tolist()
     for recording_id, start, end in (clip.values() for clip in clips):

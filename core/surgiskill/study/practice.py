@@ -99,7 +99,9 @@ def _measure_hands(study: Study, kept: Kept) -> pd.DataFrame:
     def measure() -> pd.DataFrame:
         signal = kept.load(study)
         metrics = compute_hand_metrics(signal).rename(columns=_FROM_HANDS)
-        metrics = metrics.reindex(list(signal.tools()) or [""], columns=MEASURES)
+        # A robot's hands, since those are what a trainee knows left and right by.
+        hands = [name for name in metrics.index if name.startswith("master")]
+        metrics = metrics.reindex(hands or list(signal.tools()) or [""], columns=MEASURES)
         return metrics.assign(time=signal.duration_s).rename_axis("instrument").reset_index()
 
     return remember(study, ("hands", kept.digest, kept.frames, kept.hz), measure)

@@ -34,7 +34,7 @@ def ask_upload(study: Study, attempts: pd.DataFrame) -> None:
                 0.1,
                 value=None,
                 step=1.0,
-                placeholder="Usually not needed",
+                placeholder="Optional",
                 help="Only for a table with no time column, recorded at another rate than usual.",
             )
         st.caption(

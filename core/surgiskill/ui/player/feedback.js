@@ -4,6 +4,8 @@ export default function ({ parentElement, data }) {
   return () => root.feedback.pause();
 }
 
+const SLACK_S = 0.3; // a video stops a little after it is told to
+
 // A player whose times count from the start of its clip. Without a video, its paths move.
 class Side extends Player {
   constructor(figure, data) {
@@ -37,7 +39,7 @@ class Side extends Player {
     if (!this.info) return true;
     this.seek(this.indexAt(start));
     if (end === undefined) return true;
-    const [from, to] = [this.indexAt(start), Math.min(this.last, this.indexAt(end) - 1)];
+    const from = this.indexAt(start), to = Math.min(this.last, this.indexAt(end) - 1);
     if (to <= from) return true;
     return new Promise((done) => {
       this.span = { to, done };
@@ -50,9 +52,10 @@ class Side extends Player {
     this.span = null;
   }
 
-  pause() {
-    this.letGo();
+  pause(isFinished = false) {
+    this.letGo(isFinished);
     this.video.pause();
+    this.onmove?.();
   }
 
   toggle() {
@@ -66,10 +69,9 @@ class Side extends Player {
     this.find(".clock").textContent = clock(Math.max(0, this.time)).slice(0, -1);
     if (this.data.paths) drawPaths(this.find("canvas"), this.data.paths, this.shown);
     // The video's own time, since a picture from before the seek can still arrive.
-    const { times } = this.info;
-    if (this.span && times[0] + this.video.currentTime >= times[this.span.to]) {
-      this.video.pause();
-      this.letGo(true);
+    const { times } = this.info, { span } = this;
+    if (span && times[0] + this.video.currentTime >= times[span.to]) {
+      queueMicrotask(() => this.span === span && this.pause(true)); // a Clock is in mid tick
     }
     this.onmove?.();
   }
@@ -144,8 +146,9 @@ class Feedback {
   // Name the step on screen. One that only the other has is named as such.
   follow({ name, time, caption, video }) {
     if (!caption) return;
-    const isLeftOut = this.steps[this.step]?.[name] === null && video.paused;
-    const index = [0.02, -0.1].map((slack) => this.stepAt(name, time + slack)).find((i) => i >= 0);
+    const marked = this.steps[this.step]?.[name], isLeftOut = marked === null && video.paused;
+    const isAtMarked = marked && time > marked[0] - SLACK_S && time < marked[1] + SLACK_S;
+    const index = isAtMarked ? this.step : this.stepAt(name, time);
     const words = this.root.querySelector(`.steps [data-step="${index}"] .name`)?.textContent ?? "";
     caption.textContent = isLeftOut ? "has no such step here" : words;
   }

@@ -5,6 +5,7 @@ import json
 
 import streamlit as st
 
+from surgiskill.feedback.advice import name_tool
 from surgiskill.feedback.report import STYLE, render_body
 from surgiskill.feedback.summary import Feedback
 from surgiskill.study.attempts import find_shift
@@ -14,6 +15,8 @@ from surgiskill.study.signals import list_signals
 from surgiskill.study.store import Study
 from surgiskill.ui.player import _find_video, _read
 from surgiskill.ui.timeline import describe_paths
+
+_TRAIL_S = 8  # about a gesture
 
 
 def play_feedback(study: Study, feedback: Feedback) -> None:
@@ -59,4 +62,9 @@ def _describe_signal(study: Study, clip: Clip) -> dict | None:
     if (kept := list_signals(study, only=clip.id).get(clip.id)) is None:
         return None
     start_s = kept.frames.start / kept.hz + find_shift(study, clip)
-    return describe_paths(kept.load(study), kept) | {"first": 0, "start_s": start_s}
+    side = describe_paths(kept.load(study), kept) | {"first": 0, "start_s": start_s}
+    paths = side["paths"]
+    paths["trail"] = round(_TRAIL_S * kept.hz / paths["step"])
+    for line in paths["lines"]:
+        line["name"] = name_tool(line["name"])
+    return side

@@ -4,12 +4,13 @@ STUDY is an imported JIGSAWS. PREDICTIONS are files of `evaluate --target gestur
 so that the highlights can be made from gestures that a model predicted for a surgeon left out.
 
 JIGSAWS marks no errors. Here an error is a retry in the transcription, found by a fixed rule: a
-step of a stitch or a throw, done again before that is finished. The highlights' own rule for repeats
+step of a stitch or a throw, done again before that is finished. The highlights' rule for repeats
 is akin to it, so only the rows without the labelled gestures are a fair test.
 """
 
 import sys
 import time
+from dataclasses import replace
 from functools import cache
 from unittest.mock import patch
 
@@ -20,9 +21,11 @@ from sklearn.metrics import roc_auc_score
 import surgiskill
 from surgiskill.gestures import gesture_at
 from surgiskill.skill.costs import Prices, find_dues, measure_spending
+from surgiskill.skill.experts import Reference, measure_gestures
 from surgiskill.skill.highlights import WINDOW
 from surgiskill.skill.impact import dct_impact, fit_dct
 from surgiskill.skill.recognition.recogniser import find_runs
+from surgiskill.skill.sensors import find_paths
 from surgiskill.study import experts
 from surgiskill.study.gestures import COLUMNS
 from surgiskill.study.highlights import find_highlights
@@ -33,7 +36,7 @@ from surgiskill.study.traces import list_traces
 STEPS = {  # those that can be retried, and those that finish a stitch or a throw
     "suturing": ({"G2", "G3", "G8"}, {"G6"}),
     "needle_passing": ({"G2", "G3", "G8"}, {"G6", "G4"}),
-    "knot_tying": ({"G13", "G14"}, {"G15"}),
+    "knot_tying": ({"G13"}, {"G15"}),
 }
 REFITS = 10
 
@@ -89,6 +92,46 @@ def locate_errors(study, task, predictions):
             yield task, name, about["surgeon"], auc, float(hit), is_error.mean()
 
 
+def plant_errors(signal):
+    """The trial with four seconds of each error, at its stillest moment near the middle."""
+    values, tools = (
+        signal.values,
+        np.concatenate([c for n, c in find_paths(signal.channels).items() if "slave" in n]),
+    )
+    middle = len(values) // 2
+    at = middle + np.abs(np.diff(values[middle : middle + 150, tools], axis=0)).sum(axis=1).argmin()
+    held, turns = values[[at] * 120], np.linspace(0, 2 * np.pi, 120)[:, None]
+    chase, shaky = held.copy(), values.copy()
+    chase[:, tools] += 0.02 * np.sin(turns * [1, 2, 1, 2, 1, 2])
+    shaky[at : at + 120, tools] += 0.001 * np.sin(24 * turns)
+    again = np.vstack([values[at : at - 120 : -4], values[at - 120 : at]])
+    for name, part in [("pause", held), ("chase", chase), ("retry", again)]:
+        yield (
+            name,
+            np.insert(values, at, part, axis=0),
+            at - 120 * (name == "retry"),
+            at + len(part),
+        )
+    yield "tremor", shaky, at, at + 120
+
+
+def locate_planted(study, task):
+    """With the starters, which have seen these trials but not the errors. Every third trial."""
+    starter = experts.read_starter(task)
+    prices, reference = Prices(starter["prices"]["grs"]), Reference(**starter["reference"])
+    for clip in surgiskill.list_clips(study, task).query("has_signals").index[::3]:
+        signal = surgiskill.get_signal(study, clip)
+        for name, values, start, end in plant_errors(signal):
+            flawed = replace(signal, values=values)
+            found, spent = surgiskill.recognise_gestures(flawed, task), measure_spending(flawed)
+            done = measure_gestures(flawed, found, reference.tools)
+            done, times_s = done.assign(needed=reference.needed(done)), (spent.index + 0.5) / 30
+            for given, own in [("predicted gestures", done), ("no gestures", done[:0])]:
+                worst = prices.impacts(spent, find_dues(spent, times_s, own), WINDOW).argmin()
+                chance = (end - start + WINDOW) / len(values)
+                yield name, given, start - WINDOW < worst < end, chance
+
+
 def measure_stability(study, task):
     """Between refits on resampled surgeons: the curves' ρ, and if their worst windows overlap."""
     clips, traces = surgiskill.list_clips(study, task), list_traces(study, task, "kinematics")
@@ -125,12 +168,21 @@ def time_new_trial(study):
 
 if __name__ == "__main__":
     study = surgiskill.Study(sys.argv[1])
-    held_out = pd.concat([pd.DataFrame(columns=["clip"]), *map(pd.read_csv, sys.argv[2:])])
+    held_out = pd.concat(
+        [
+            pd.DataFrame(columns=["clip"]),
+            *(pd.read_csv(path, low_memory=False) for path in sys.argv[2:]),
+        ]
+    )
     names = ["task", "from", "surgeon", "auc", "worst_is_retry", "by_chance"]
     found = pd.DataFrame([r for t in STEPS for r in locate_errors(study, t, held_out)], None, names)
     for keys in (["task", "from"], ["from"]):
         groups = found.groupby(keys)
         print(groups[names[3:]].mean().assign(trials=groups.size()).round(2), flush=True)
+    rows = [row for task in STEPS for row in locate_planted(study, task)]
+    planted = pd.DataFrame(rows, None, ["error", "from", "worst_overlaps_it", "by_chance"])
+    groups = planted.groupby(["from", "error"])
+    print(groups.mean().assign(trials=groups.size()).round(2), flush=True)
     rows = [row for task in STEPS for row in measure_stability(study, task)]
     print(pd.DataFrame(rows, None, ["task", "rho", "same_worst"]).groupby("task").mean().round(2))
     time_new_trial(study)

@@ -55,11 +55,15 @@ class Prices:
         logs = np.log(totals.where(totals > 0))
         logs = logs.loc[:, logs.count() >= len(logs) / 2]
         kinds = logs.columns.str.partition(":").get_level_values(0)
-        scales = logs.std().clip(_LEAST_SD) * np.sqrt(kinds.value_counts()[kinds].to_numpy())
+        even = 1 / np.sqrt(kinds.value_counts()[kinds].to_numpy())
+        scales = logs.std().clip(_LEAST_SD) / even
         inputs = ((logs - logs.mean()) / scales).fillna(0).to_numpy()
         ridge = np.sqrt(_PENALTY * len(inputs)) * np.eye(len(scales))
         lost = np.append(truth.mean() - truth, np.zeros(len(scales)))
-        return cls((nnls(np.vstack([inputs, ridge]), lost)[0] / scales).to_dict())
+        fitted = nnls(np.vstack([inputs, ridge]), lost)[0]
+        # A few dozen ratings cannot tell which sensor matters, so half of the whole is shared evenly.
+        shared = even * (fitted @ even) / (even @ even)
+        return cls(((fitted + shared) / 2 / scales).to_dict())
 
     def spread_over(self, names: pd.Index) -> "Prices":
         """For other sensors on the same task: each kind's whole price, shared evenly."""
@@ -95,6 +99,9 @@ def find_dues(spent: pd.DataFrame, times_s: np.ndarray, gestures: pd.DataFrame) 
     progress = speed.clip(upper=speed.median() or speed.mean()) + 1e-9
     shares = needed[stretches] * progress / progress.groupby(stretches).transform("sum")
     due = spent.groupby(stretches).transform("sum").mul(shares, axis=0)
+    # Each gesture has its own bursts of travel, so there only the total is judged.
+    in_gesture = stretches % 2 == 1
+    due.loc[in_gesture, travel.columns] = travel.mul(needed[stretches], axis=0)[in_gesture]
     due /= due.sum()
     for name in travel:  # a gesture that shakes throughout is not due its own roughness
         due[name.replace("travel:", "roughness:", 1)] = due[name] + due[TIME]

@@ -35,12 +35,14 @@ class Reference:
 
     `ranges[gesture][measure]` is the 10th, 50th and 90th percentile. `shares` is the share of their
     trials with each gesture. `returns` is how many gestures later one comes round again, at the
-    soonest; with None, it never does. Paths and smoothness are those of the `tools` together.
+    soonest; with None, it never does. `counts` is how often they do it.
+    Paths and smoothness are those of the `tools` together.
     """
 
     ranges: dict[str, dict[str, list[float]]]
     shares: dict[str, float]
     returns: dict[str, float | None]
+    counts: dict[str, float]
     tools: list[str]
 
     @classmethod
@@ -53,9 +55,9 @@ class Reference:
         soonest = returning["gap"].quantile(0.25, interpolation="lower")[is_usual]
         cycle = float(soonest.median()) if len(soonest) else None
         returns = {name: soonest.get(name, cycle) for name in shares.index}
-        repeats = pd.crosstab(
-            done["trial"], done["gesture"], _repeats(done, returns), aggfunc="sum"
-        )
+        counts = pd.crosstab(done["trial"], done["gesture"]).median().to_dict()
+        is_repeat = np.concatenate([_repeats(each, returns, counts) for each in trials])
+        repeats = pd.crosstab(done["trial"], done["gesture"], is_repeat, aggfunc="sum")
         ranges: dict[str, dict[str, list[float]]] = {}
         for name, own in done.groupby("gesture"):
             examples = {each: own[each].dropna() for each in (TIME, PATH, SMOOTHNESS)}
@@ -64,7 +66,7 @@ class Reference:
                 for measure, values in (examples | {REPEATS: repeats[name].fillna(0) * 1.0}).items()
                 if len(values) >= _MIN_EXAMPLES
             }
-        return cls(ranges, shares.to_dict(), returns, tools)
+        return cls(ranges, shares.to_dict(), returns, counts, tools)
 
     def compare(self, done: pd.DataFrame) -> pd.DataFrame:
         """`COLUMNS`, from a trial's `measure_gestures`. `unusual` is in SDs, and worse above 0."""
@@ -73,7 +75,7 @@ class Reference:
             for row in done.itertuples()
             for measure in (TIME, PATH, SMOOTHNESS)
         ]
-        is_repeat = _repeats(done, self.returns)
+        is_repeat = _repeats(done, self.returns, self.counts)
         for _, own in done.groupby("gesture"):
             repeats = own[is_repeat[own.index]]
             first = next((own if repeats.empty else repeats).itertuples())
@@ -93,7 +95,7 @@ class Reference:
         ratios = np.log(np.reshape(typical, (-1, 2)) / done[[TIME, PATH]]).mean(axis=1)
         shares = np.exp((ratios - ratios.median()).fillna(0).clip(upper=np.log(2)))
         use = (2 * done["gesture"].map(self.shares).astype(float).fillna(0)).clip(upper=1)
-        return shares * use * ~_repeats(done, self.returns)
+        return shares * use * ~_repeats(done, self.returns, self.counts)
 
     def _judge(self, row: Any, measure: str, value: float) -> tuple | None:
         known = self.ranges.get(row.gesture, {REPEATS: [0, 0, 0]}).get(measure)
@@ -186,6 +188,15 @@ def describe_difference(row: Any) -> str:
     return f"{describe_gesture(row.gesture)}: {finding}."
 
 
-def _repeats(done: pd.DataFrame, returns: dict[str, float | None]) -> pd.Series:
-    """Whether each gesture came round again sooner than it does for experts."""
-    return done["gap"] < done["gesture"].map(returns).astype(float).fillna(np.inf)
+def _repeats(
+    done: pd.DataFrame, returns: dict[str, float | None], counts: dict[str, float]
+) -> pd.Series:
+    """Whether each gesture came round again twice as soon as it does for experts.
+
+    Merely sooner may mean that a step was left out, so it counts only beyond their number.
+    """
+    usual = done["gesture"].map(returns).astype(float).fillna(np.inf)
+    gaps = done["gap"].groupby(done["gesture"])
+    spare = gaps.transform("size") - done["gesture"].map(counts).astype(float).fillna(0)
+    is_sooner = (done["gap"] < usual) & (gaps.rank(method="first") <= spare)
+    return is_sooner | (done["gap"] <= usual / 2)

@@ -123,6 +123,6 @@ def _find_references(
             names, stored = present_names(study), starter["reference"]
             renamed = {
                 part: {names.get(name, name): value for name, value in stored[part].items()}
-                for part in ("ranges", "shares", "returns")
+                for part in ("ranges", "shares", "returns", "counts")
             }
             yield Reference(**renamed, tools=stored["tools"]), starter["experts"]

@@ -39,7 +39,9 @@ def show_progress() -> None:
     surgeons = summarise_surgeons(cohort)
     if item:
         sources = [name for name in SOURCES if cohort[name].count()] or ["rated"]
-        source = controls.selectbox("Scores by", sources, format_func=SOURCES.get, width=160)
+        source = controls.selectbox(
+            "Scores by", sources, format_func=SOURCES.__getitem__, width=160
+        )
         chosen = controls.multiselect(
             "Surgeons", surgeons.index, surgeons.index[:MAX_CURVES], max_selections=MAX_CURVES
         )

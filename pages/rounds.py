@@ -80,9 +80,9 @@ def show_new() -> None:
     name = left.text_input("Name", f"Round {len(listed) + 1}")
     rubric = rubrics[right.selectbox("Rubric", list(rubrics))]
     raters = left.multiselect("Raters", people["name"], people["name"][people["role"] == RATER])
-    usual = clips["clip"][~clips.index.isin(upload_ids(study))].tolist()
-    but = ", without trainees' uploads" * (len(usual) < len(clips))
-    chosen = right.multiselect("Clips", clips["clip"], placeholder=f"All {len(usual)}{but}")
+    offered = clips["clip"][~clips.index.isin(upload_ids(study))].tolist()
+    but = ", without trainees' uploads" * (len(offered) < len(clips))
+    chosen = right.multiselect("Clips", clips["clip"], placeholder=f"All {len(offered)}{but}")
     most = max(1, len(raters))
     per_clip = left.number_input("Ratings per clip", 1, most, min(most, 3))
     limit, usual = round(100 * rounds.MAX_REPEAT_SHARE), round(100 * rounds.REPEAT_SHARE)
@@ -94,7 +94,7 @@ def show_new() -> None:
             name,
             raters,
             rubric=rubric.name,
-            clips=chosen or usual,
+            clips=chosen or offered,
             per_clip=per_clip,
             repeat_share=repeats / 100,
             practice=practice,

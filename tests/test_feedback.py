@@ -231,9 +231,17 @@ def test_uploads_are_scored_or_explained_and_change_no_model(trials, tmp_path, c
     add_upload(trials, "Tam", wrong)
     found = get_feedback(trials, "Tam")
     assert found.estimate.score is None and "No score: " in str(found)
+    assert re.search("right (task|file)", found.basis)
     assert all(tip.impact is None for tip in found.tips)
     assert found.curve.own["estimate"].notna().tolist() == [True, False]
     assert surgiskill.fit_model(trials).model.to_json() == before
+
+
+def test_a_video_that_shows_no_instrument_gets_no_score_and_no_advice(demo, video):
+    add_upload(demo, add_person(demo, "Tam", "trainee"), video)
+    found = get_feedback(demo, "Tam")
+    assert (found.estimate.score, found.tips) == (None, [])
+    assert "have not been compared" in found.basis
 
 
 def test_without_a_trustworthy_model_advice_rests_on_measurements(trials):

@@ -8,10 +8,10 @@ from surgiskill.feedback.rated import Rated
 from surgiskill.skill.report import Score
 from surgiskill.study.attempts import order_attempts
 from surgiskill.study.clips import find_task, list_clips
+from surgiskill.study.estimates import estimate_attempts
 from surgiskill.study.items import find_item, list_items
 from surgiskill.study.people import TRAINEE, get_people
 from surgiskill.study.releases import list_releases, summarise_ratings
-from surgiskill.study.scores import score_attempts
 from surgiskill.study.store import Study
 from surgiskill.words import fold
 
@@ -53,7 +53,7 @@ def get_cohort(study: Study, task: str | None = None, item: str | None = None) -
     )[["surgeon", "trainee", "attempt", "clip", "date", "is_upload", "release"]]
     found = find_item(study, task, item) if item or list_items(study, task) else None
     rated = summarise_ratings(study, task, found) if found else {}
-    estimates = score_attempts(study, clips.index.tolist(), target=found.name) if found else {}
+    estimates = estimate_attempts(study, clips.index.tolist(), found.name) if found else {}
     scores = tabulate_scores(clips.index, rated, estimates, found.name if found else "")
     return table.join(scores).sort_values(["surgeon", "attempt"])
 

@@ -16,14 +16,14 @@ from surgiskill.skill.report import Score
 from surgiskill.study.attempts import find_attempt, find_shift, list_attempts, to_clip_time
 from surgiskill.study.clips import Clip, get_clip, list_clips
 from surgiskill.study.cohort import number_attempts, tabulate_scores
+from surgiskill.study.estimates import NOT_THE_TASK, estimate_attempts
 from surgiskill.study.examples import find_example
 from surgiskill.study.gestures import find_gestures
 from surgiskill.study.items import Item, list_items
 from surgiskill.study.people import TRAINEE, Person, get_people
-from surgiskill.study.practice import NOT_THE_TASK, find_tips
+from surgiskill.study.practice import find_tips
 from surgiskill.study.recordings import get_recording
 from surgiskill.study.releases import Release, get_releases
-from surgiskill.study.scores import score_attempts
 from surgiskill.study.signals import list_signals
 from surgiskill.study.store import Study
 from surgiskill.video.decode import read_pictures
@@ -54,7 +54,7 @@ def get_feedback(study: Study, trainee: Person | str, clip: int | str | None = N
     found = get_clip(study, find_attempt(attempts, clip))
     attempts, about = attempts[attempts["task"] == found.task], attempts.loc[found.id]
     ids, totals = attempts.index.tolist(), list_items(study, found.task)[:1]
-    estimates, releases = score_attempts(study, ids), get_releases(study, ids)
+    estimates, releases = estimate_attempts(study, ids), get_releases(study, ids)
     estimate, release = estimates[found.id], releases.get(found.id, Release({}, []))
     tips, basis = find_tips(study, found, estimate, release.comments)
     steps, is_predicted = (

@@ -17,13 +17,13 @@ from surgiskill.skill.report import Score
 from surgiskill.study.analyses import get_features, get_qualities, get_trajectories
 from surgiskill.study.attempts import find_shift, to_clip_time
 from surgiskill.study.clips import Clip, list_clips
+from surgiskill.study.estimates import NOT_THE_TASK
 from surgiskill.study.experts import choose_experts, compare_with_experts
 from surgiskill.study.highlights import find_highlights
 from surgiskill.study.remembering import remember
 from surgiskill.study.signals import Kept, list_signals
 from surgiskill.study.store import Study
 
-NOT_THE_TASK = ("other_task", "channels", "short")  # causes of a withheld score
 _FROM_HANDS = {"path_length": "path", "idle_share": "pauses"}
 _FROM_TRACKS = {"distance": "path", "radius_66": "spread", "direction_change": "turns"}
 _LEAST_IMPACT = 0.01  # of the scale: a smaller loss is not worth a word
@@ -110,13 +110,14 @@ def _measure_hands(study: Study, kept: Kept) -> pd.DataFrame:
 def _compare_tracks(study: Study, clip: Clip, clips: pd.DataFrame) -> tuple[pd.DataFrame, str]:
     if pd.isna(clips.at[clip.id, "analysis_id"]):
         raise InputError("the video has not been analysed yet")
-    quality = get_qualities(study, only=clip.id).get(clip.id)
-    if quality and (reason := quality.why_too_poor()):
-        raise InputError(reason)
     features = get_features(study, clip.task).dropna(subset="count")
     features = features[~(features["label"] + "_left").isin(features["label"])]  # a pair, by side
     best, experts = _find_experts(study, clip, clips, clips.index.isin(features["clip_id"]))
     features = features[features["clip_id"].isin([clip.id, *best])]
+    busiest = features[features["clip_id"] != clip.id].groupby("label")["distance"].sum().idxmax()
+    quality = get_qualities(study, only=clip.id).get(clip.id)
+    if quality and (reason := quality.why_too_poor([busiest])):
+        raise InputError(reason)
     is_own, is_steady = features["clip_id"] == clip.id, features["steady_distance"].notna()
     steady = "steady_" * bool(is_steady[is_own].all() and is_steady.mean() > 0.5)
     names = {steady + feature: measure for feature, measure in _FROM_TRACKS.items()}

@@ -54,7 +54,9 @@ _SAME = """
 def upload_tasks(study: Study) -> list[str]:
     """The study's tasks, or while it has none of its own, those that have a starter model."""
     own = study.row("select 1 from clips where id not in (select clip_id from uploads)")
-    return sorted({*list_tasks(study), *([] if own else (p.stem for p in STARTERS.glob("*.json")))})
+    return sorted(
+        {*list_tasks(study), *([] if own else (p.stem for p in STARTERS.glob("*/*.json")))}
+    )
 
 
 def add_upload(

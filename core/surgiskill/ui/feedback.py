@@ -63,7 +63,7 @@ def choose_attempt(attempts: pd.DataFrame, key: str = _CHOICE) -> int:
     return st.selectbox(
         "Attempt",
         list(names),
-        format_func=names.get,
+        format_func=names.__getitem__,
         key=key,
         label_visibility="collapsed",
         filter_mode=None,

@@ -62,9 +62,9 @@ def _describe_signal(study: Study, clip: Clip) -> dict | None:
     if (kept := list_signals(study, only=clip.id).get(clip.id)) is None:
         return None
     start_s = kept.frames.start / kept.hz + find_shift(study, clip)
-    side = describe_paths(kept.load(study), kept) | {"first": 0, "start_s": start_s}
+    side = describe_paths(kept.load(study), kept)
     paths = side["paths"]
     paths["trail"] = round(_TRAIL_S * kept.hz / paths["step"])
     for line in paths["lines"]:
         line["name"] = name_tool(line["name"])
-    return side
+    return side | {"first": 0, "start_s": start_s}

@@ -43,7 +43,7 @@ def test_a_trainees_score_never_comes_from_their_own_ratings(trials, tmp_path):
 
     before, on_the_spot = scores(), fit_without(trials, clips[0]).model
     assert before == pytest.approx([3, 3, 3], abs=0.5)
-    for own, rated in [(0, "t8,3.2\nt9,3.2"), (1, "t12,2.7\nt13,2.7")]:
+    for own, rated in [(0, "t8,4\nt9,4"), (1, "t12,1.5\nt13,1.5")]:
         import_path(trials, write(tmp_path / "r.csv", f"clip,score\n{rated}"), replace=True)
         if own == 0:
             assert fit_without(trials, clips[0]).model == on_the_spot

@@ -122,11 +122,10 @@ def _compare(name: str, ours: pd.DataFrame, theirs: pd.DataFrame) -> str | None:
     if list(ours) != list(theirs) or len(ours) != len(theirs):
         return f"{name}.csv has other rows or columns."
     for column in ours:
-        if ours[column].dtype.kind in "iuf":
-            given = theirs[column].astype(float)
-            is_same = np.isclose(ours[column], given, rtol=0, atol=TOLERANCE, equal_nan=True)
-        else:
-            is_same = (ours[column].fillna("") == theirs[column].fillna("")).to_numpy()
+        pair = ours[column], theirs[column]  # a column can hold both scores and levels
+        a, b = (pd.to_numeric(each, errors="coerce").astype(float) for each in pair)
+        texts = [each.astype("str").fillna("").to_numpy() for each in pair]
+        is_same = np.isclose(a, b, rtol=0, atol=TOLERANCE) | (texts[0] == texts[1])
         if not is_same.all():
             row = is_same.argmin()
             then, now = theirs[column].iloc[row], ours[column].iloc[row]

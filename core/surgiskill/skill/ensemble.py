@@ -151,11 +151,10 @@ class Ensemble:
 def _weigh(errors: np.ndarray, groups: int) -> np.ndarray:
     """Shares by the likelihood of each candidate's errors.
 
-    A surgeon's clips are neither one observation nor several independent ones, so the errors count
-    as the geometric mean of the two numbers. With few surgeons the shares stay spread out.
+    Each group that was left out counts as one observation, so with few the shares stay spread out.
     """
     losses = np.square(errors).sum(axis=(1, 2)) + 1e-12
-    shares = (losses.min() / losses) ** (np.sqrt(groups * errors.shape[1]) / 2)
+    shares = (losses.min() / losses) ** (groups / 2)
     return shares / shares.sum()
 
 

@@ -130,7 +130,7 @@ class SkillModel:
         if self.rivals:
             rules = np.array(list(self.rivals.values()))
             votes = standard.clip(-LIMIT, LIMIT) @ rules[:, :-1].T + rules[:, -1]
-            likest = [f"it looks like another task, {name}" for name in self.rivals]
+            likest = [f"it looks like another task, {n.replace('_', ' ')}" for n in self.rivals]
             yield "other_task", votes.max(axis=1) > 0, np.take(likest, votes.argmax(axis=1))
         if self.reach:
             is_far = distance_of(standard.clip(-FAR, FAR), self.deviations) > self.reach

@@ -90,12 +90,14 @@ def get_model(
 
 
 def get_held_out(study: Study, stored: StoredModel) -> pd.DataFrame:
-    """`clip, surgeon, rated, score, withheld` as they were at the fit, each without its surgeon."""
+    """`clip, rated, score, low, high` at the fit, each without its surgeon, withheld or not."""
     sql = (
-        "select clip_id, name as clip, surgeon, truth as rated, held_out as score, withheld "
+        "select clip_id, name as clip, truth as rated, held_out as score "
         "from model_clips join clips on clips.id = clip_id where model_id = ?"
     )
-    return study.table(sql, [stored.id]).set_index("clip_id")
+    rows, margin = study.table(sql, [stored.id]).set_index("clip_id"), stored.model.margin or 0
+    low, high = ((rows["score"] + side * margin).clip(*stored.model.scale) for side in (-1, 1))
+    return rows.assign(low=low, high=high)
 
 
 def find_folds(study: Study, stored: StoredModel, clips: pd.DataFrame) -> pd.Series:

@@ -3,7 +3,8 @@
     python benchmarks/analyze.py [VIDEO]
 
 VIDEO, or else a simulated clip, is looped and encoded to two minutes of 720p H.264 at 30 fps.
-The figures of detector_speed.py come first. Needs `ffmpeg` on PATH and `make install`.
+The easier file is also looped to an hour. The figures of detector_speed.py come first.
+Needs `ffmpeg` on PATH and `make install`.
 """
 
 import argparse
@@ -81,9 +82,20 @@ def main(source, folder, repeats):
         print(f"  {rcnn_s * SAMPLES / analyze_s:.0f} times faster than Faster R-CNN")
         print(f"  {analyze_s / decode_s:.2f} times ffmpeg's decoding ({decode_s:.2f} s)")
         if not options:
-            run(*FFMPEG, "-y", "-stream_loop", 9, "-i", video, "-c", "copy", longer)
+            run(
+                *FFMPEG,
+                "-y",
+                "-stream_loop",
+                3600 // SECONDS - 1,
+                "-i",
+                video,
+                "-c",
+                "copy",
+                longer,
+            )
             longer_s, longer_mb = run(SURGISKILL, "analyze", longer, "--out", folder / "out")
-            print(f"  ten times as long: {longer_s:.1f} s, {longer_mb:.0f} MB", flush=True)
+            ratio = longer_s / run(*FFMPEG, "-i", longer, "-f", "null", "-")[0]
+            print(f"  an hour: {longer_s:.0f} s, {longer_mb:.0f} MB, {ratio:.2f} times decoding")
 
 
 if __name__ == "__main__":

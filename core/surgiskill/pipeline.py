@@ -2,10 +2,9 @@
 
 import importlib
 import json
-import math
 import threading
 import warnings
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
@@ -13,7 +12,7 @@ import numpy as np
 import pandas as pd
 
 from surgiskill.boxes import BOX_COLUMNS, XYXY
-from surgiskill.detect.detector import MIN_SCORE, Detector, Found
+from surgiskill.detect.detector import MIN_SCORE, Detector
 from surgiskill.errors import InputError, InputWarning
 from surgiskill.features.motion import compute_features, features_as_json
 from surgiskill.features.quality import Quality, measure_quality
@@ -26,11 +25,10 @@ from surgiskill.formats.tables import write_csv
 from surgiskill.progress import Progress, no_progress
 from surgiskill.signals import Signal
 from surgiskill.threads import map_in_order
-from surgiskill.track.looks import LOOK_COLUMNS, Look, small_size, take_look
 from surgiskill.track.overlaps import mark_overlaps
 from surgiskill.track.paths import add_paths
 from surgiskill.track.poses import HIDDEN, rows_at
-from surgiskill.track.scenes import follow_camera
+from surgiskill.track.watch import detect_and_watch, watch_boxes, watching_rate
 from surgiskill.video.decode import Picture, Scan, read_pictures, read_timeline
 from surgiskill.video.overlay import write_overlay
 from surgiskill.video.probe import Video, probe
@@ -106,12 +104,12 @@ def analyze(
     threading.Thread(target=importlib.import_module, args=["surgiskill.track.link"]).start()
     if detections is not None:
         boxes = read_boxes(Path(detections), video.path.stem)
-        timeline, name = read_timeline(video), Path(detections).name
+        timeline, name = read_timeline(video, progress), Path(detections).name
         frames = range(len(timeline.times))
         return analyze_boxes(boxes, video, timeline, frames, rate_hz, name, True, progress)
     detector = detector or Detector()
-    pictures, get_timeline = _read_video(video, _watching_rate(rate_hz), progress)
-    boxes, camera = _detect_and_watch(video, pictures, detector, rate_hz)
+    pictures, get_timeline = _read_video(video, watching_rate(rate_hz), progress)
+    boxes, camera = detect_and_watch(video, pictures, detector, rate_hz)
     timeline = get_timeline()
     frames = range(len(timeline.times))
     return track_boxes(boxes, video, timeline, frames, rate_hz, detector.version, camera)
@@ -127,7 +125,7 @@ def analyze_range(
     """As `analyze`, for a range of frames of a video whose timeline is known."""
     samples = timeline.samples(frames, DEFAULT_RATE_HZ)
     pictures = read_pictures(video, timeline, samples, progress)
-    boxes, camera = _detect_and_watch(video, pictures, detector, DEFAULT_RATE_HZ)
+    boxes, camera = detect_and_watch(video, pictures, detector, DEFAULT_RATE_HZ)
     return track_boxes(boxes, video, timeline, frames, DEFAULT_RATE_HZ, detector.version, camera)
 
 
@@ -145,7 +143,7 @@ def analyze_boxes(
     check_rate(rate_hz)
     boxes, camera = _sample_boxes(boxes, timeline, frames, rate_hz, made_by), None
     if pictures:
-        boxes, camera = _watch_boxes(boxes, video, timeline, frames, rate_hz, progress)
+        boxes, camera = watch_boxes(boxes, video, timeline, frames, rate_hz, progress)
     return track_boxes(boxes, video, timeline, frames, rate_hz, made_by, camera)
 
 
@@ -173,10 +171,13 @@ def detect_boxes(
     if rate_hz is not None:
         check_rate(rate_hz)
     video = probe(path)
-    small = detector.input_size(video.width, video.height)
+    small, size = detector.input_size(video.width, video.height), (video.width, video.height) * 2
 
     def detect(picture: Picture) -> list[tuple]:
-        return _rows(video, picture, detector.find(picture.to_rgb(*small), min_score))
+        found = detector.find(picture.to_rgb(*small), min_score)
+        return [
+            (path.stem, picture.frame, label, score, *(box * size)) for label, score, box in found
+        ]
 
     pictures, _ = _read_video(video, rate_hz, progress)
     return _box_table([row for rows in map_in_order(detect, pictures) for row in rows])
@@ -220,79 +221,6 @@ def _read_video(
         return read_pictures(video, timeline, frames, progress), lambda: timeline
     scan = Scan(video, progress)
     return scan.samples(rate_hz) if rate_hz else scan, lambda: scan.timeline
-
-
-def _watching_rate(rate_hz: float) -> float:
-    """The camera cannot be followed at under 5 Hz, so slower samples get pictures between them."""
-    return rate_hz * math.ceil(DEFAULT_RATE_HZ / rate_hz)
-
-
-def _rows(video: Video, picture: Picture, found: list[Found]) -> list[tuple]:
-    size, source = (video.width, video.height) * 2, video.path.stem
-    return [(source, picture.frame, label, score, *(box * size)) for label, score, box in found]
-
-
-def _detect_and_watch(
-    video: Video, pictures: Iterable[Picture], detector: Detector, rate_hz: float
-) -> tuple[pd.DataFrame, pd.DataFrame]:
-    """The samples' boxes with their looks, and the camera. Each picture is scaled only once."""
-    scaled, small = (
-        detector.input_size(video.width, video.height),
-        small_size(video.width, video.height),
-    )
-    rows, looks = [], []
-
-    def mark_samples() -> Iterator[tuple[Picture, bool]]:
-        start_s, last = None, -1
-        for picture in pictures:
-            start_s = picture.time_s if start_s is None else start_s
-            sample = sample_number(picture.time_s - start_s, rate_hz)
-            yield picture, rate_hz >= DEFAULT_RATE_HZ or sample > last
-            last = int(sample)
-
-    def examine(marked: tuple[Picture, bool]) -> tuple[list[tuple], Look]:
-        picture, is_sample = marked
-        rgb = picture.to_rgb(*scaled)
-        found = detector.find(rgb) if is_sample else []
-        look = take_look(
-            picture.frame, picture.time_s, rgb, small, np.array([f.box for f in found])
-        )
-        return _rows(video, picture, found), look
-
-    def keep_boxes() -> Iterator[Look]:
-        for found, look in map_in_order(examine, mark_samples()):
-            rows.extend(found)
-            looks.extend(look.instruments.tolist())
-            yield look
-
-    camera = follow_camera(keep_boxes())
-    return _box_table(rows).join(pd.DataFrame(looks, columns=LOOK_COLUMNS, dtype=float)), camera
-
-
-def _watch_boxes(
-    boxes: pd.DataFrame,
-    video: Video,
-    timeline: Timeline,
-    frames: range,
-    rate_hz: float,
-    progress: Progress,
-) -> tuple[pd.DataFrame, pd.DataFrame]:
-    """As `_detect_and_watch`, for known boxes. A frame with boxes stands for its sample."""
-    rows, rate_hz = boxes.groupby("frame").indices, _watching_rate(rate_hz)
-    wanted = np.concatenate([np.array(list(rows), int), timeline.samples(frames, rate_hz)])
-    samples = sample_number(timeline.times[wanted] - timeline.times[frames.start], rate_hz)
-    wanted = wanted[np.unique(samples, return_index=True)[1]]
-    corners = boxes[XYXY].to_numpy(float) / ((video.width, video.height) * 2)
-    small, looks = small_size(video.width, video.height), np.full((len(boxes), 3), np.nan)
-
-    def examine(picture: Picture) -> Look:
-        own = rows.get(picture.frame, [])
-        look = take_look(picture.frame, picture.time_s, picture.to_rgb(*small), small, corners[own])
-        looks[own] = look.instruments
-        return look
-
-    camera = follow_camera(map_in_order(examine, read_pictures(video, timeline, wanted, progress)))
-    return boxes.assign(**dict(zip(LOOK_COLUMNS, looks.T, strict=True))), camera
 
 
 def _box_table(rows: list[tuple]) -> pd.DataFrame:

@@ -1,6 +1,7 @@
 """The motion features of Lavanchy et al. (2021) and their steady forms, for every instrument."""
 
 import json
+from collections.abc import Collection
 
 import numpy as np
 import pandas as pd
@@ -8,7 +9,7 @@ import pandas as pd
 from surgiskill.features.hands import METRICS, coordination, economy, measure_speed
 from surgiskill.features.trajectories import Trajectory, find_trajectories
 from surgiskill.labels import BAG, PAPER_INSTRUMENT
-from surgiskill.track.sides import each_instrument, pair_of
+from surgiskill.track.sides import SIDES, each_instrument, pair_of
 
 # Each feature with its unit. "Pictures" are fractions of the picture's width and height.
 FEATURES = {
@@ -65,7 +66,8 @@ def compute_features(tracks: pd.DataFrame) -> pd.DataFrame:
     )
     raw_steps, steady_steps = np.diff(raw, prepend=0), np.diff(steady, prepend=0)
     steady_span = np.where(tracks["steady_speed_per_s"].notna(), span, np.nan)
-    ids, trajectories, rows = tracks["track_id"].to_numpy(), find_trajectories(tracks), {}
+    ids, trajectories = tracks["track_id"].to_numpy(), find_trajectories(tracks)
+    rows: dict[str, dict] = {}
     for name, own in each_instrument(tracks):
         if name not in trajectories:
             seen = "on one sample only" if own.sum() == 1 else "only on samples that do not link"
@@ -121,24 +123,27 @@ def _spread(points: np.ndarray, scenes: np.ndarray | None = None) -> dict:
 
 
 def _measure_hand(name: str, trajectories: dict[str, Trajectory]) -> dict:
-    """The metrics of kinematics. The other hand is the instrument that is seen most with this."""
+    """The metrics of kinematics."""
     own = trajectories[name]
     if len(own.steps) < _MIN_STEPS:
         return {}
     row = measure_speed(own.speed, own.hz)
     row["economy"] = economy(np.column_stack([own.steps.real, own.steps.imag]))
-    pairs = {pair_of(each, trajectories) for each in trajectories}
-    first = next((each for each in trajectories if pair_of(each, [name])), name)
-    others = [each for each in trajectories if each not in {first, name, BAG, *pairs}]
-    others = [
-        each for each in others if pair_of(each, [name, pair_of(name, trajectories) or ""])
-    ] or others
-    own = trajectories[first]
-    speeds = [own.speeds_beside(trajectories[other]) for other in others]
-    together = max(speeds, key=lambda both: len(both[0]), default=None)
-    if together and len(together[0]) >= 2 * _MIN_STEPS:
-        row["coordination"] = coordination(*together)
+    speeds = [trajectories[a].speeds_beside(trajectories[b]) for a, b in _hands(name, trajectories)]
+    longest = max(speeds, key=lambda both: len(both[0]), default=None)
+    if longest and len(longest[0]) >= 2 * _MIN_STEPS:
+        row["coordination"] = coordination(*longest)
     return row
+
+
+def _hands(name: str, names: Collection[str]) -> list[tuple[str, str]]:
+    """What may be the two hands: the sides of the instrument's pair, or else it and any other."""
+    label = pair_of(name, names) or name
+    left, right = (f"{label}_{side}" for side in SIDES)
+    if left in names and right in names:
+        return [(left, right)]
+    others = [each for each in names if each not in (label, BAG) and not pair_of(each, names)]
+    return [(name, other) for other in others]
 
 
 def _explain(row: dict) -> str | None:
@@ -164,7 +169,7 @@ def features_as_dict(features: pd.DataFrame) -> dict[str, dict]:
     for label, row in features.to_dict("index").items():
         values = {name: None if pd.isna(row[name]) else row[name] for name in ALL_FEATURES}
         for name in ("count", "movements"):
-            values[name] = values[name] and int(values[name])
+            values[name] = None if pd.isna(row[name]) else int(row[name])
         result[str(label)] = values | ({} if pd.isna(row["reason"]) else {"reason": row["reason"]})
     return result
 

@@ -33,7 +33,8 @@ def move_outline(outline: np.ndarray, matrix: np.ndarray) -> np.ndarray:
 
 def wander(rng: np.random.Generator, frames: int, seconds_a_move: float) -> np.ndarray:
     """Moves of least jerk between random places from -1 to 1, as x + iy on each frame."""
-    moves, place = [], complex(*rng.uniform(-1, 1, 2))
+    moves: list[np.ndarray] = []
+    place = complex(*rng.uniform(-1, 1, 2))
     while sum(map(len, moves)) < frames:
         goal = complex(*rng.uniform(-1, 1, 2))
         t = np.linspace(0, 1, round(FPS * seconds_a_move * rng.uniform(0.6, 1.4)), endpoint=False)

@@ -12,10 +12,7 @@ _MIN_CORNERS = 10
 _MIN_LIKENESS = 0.25
 _AGREE_PX = 1.5
 _MAX_ZOOM, _MAX_ROLL_DEG = 1.5, 35  # from one picture to the next
-_FLOW = {
-    "winSize": (11, 11),
-    "criteria": (cv2.TERM_CRITERIA_COUNT | cv2.TERM_CRITERIA_EPS, 8, 0.03),
-}
+_ENOUGH = (cv2.TERM_CRITERIA_COUNT | cv2.TERM_CRITERIA_EPS, 8, 0.03)  # steps, or pixels
 
 
 class Move(NamedTuple):
@@ -50,11 +47,11 @@ def estimate_move(before: Look, after: Look, expected: Move | None = None) -> Fi
     if min(before.detail, after.detail) < MIN_DETAIL or len(before.corners) < _MIN_CORNERS:
         return None
     best = _follow(before, after, Move())
-    if _support(best) < 0.5 and expected:
+    if _is_doubtful(best) and expected:
         best = max(best, _follow(before, after, expected), key=_support)
-    if _support(best) < 0.35 and (guess := _match(before, after)):
+    if _is_doubtful(best) and (guess := _match(before, after)):
         best = max(best, _follow(before, after, guess), key=_support)
-    if best and (abs(best.move.turn - 1) > 0.03 or best.support < 0.5):
+    if best and (abs(best.move.turn - 1) > 0.04 or best.support < 0.25):
         # Corners are followed better once the turn is out of the picture.
         best = _follow(before, after, best.move) or best
     return best if best and likeness(before, after, best.move) > _MIN_LIKENESS else None
@@ -78,16 +75,20 @@ def _support(fit: Fit | None) -> float:
     return fit.support if fit else 0
 
 
+def _is_doubtful(fit: Fit | None) -> bool:
+    """No move at all needs more support than another, since logos and text vote for it."""
+    return not fit or fit.support < (0.5 if abs(fit.move.shift) < 1 else 0.3)
+
+
 def _follow(before: Look, after: Look, guess: Move) -> Fit | None:
     """Follow the corners with Lucas and Kanade's method, and fit one move to most of them."""
     texture = after.texture if guess == Move() else guess.undo(after.texture)
     starts = _as_pairs(before.corners)
     ends, found, error = cv2.calcOpticalFlowPyrLK(
-        before.texture, texture, starts, None, maxLevel=2, **_FLOW
+        before.texture, texture, starts, None, winSize=(11, 11), maxLevel=2, criteria=_ENOUGH
     )
-    contrast = cv2.blur(cv2.absdiff(before.texture, cv2.blur(before.texture, (11, 11))), (11, 11))
-    x, y = starts.astype(int).T
-    good = (found.ravel() > 0) & (error.ravel() < 2 + 1.2 * contrast[y, x])
+    good = found.ravel() > 0  # the others' errors are not even set
+    good[good] = error.ravel()[good] < 2 + 1.2 * before.corner_contrasts[good]
     move = _fit(starts[good], ends[good])
     if move is None:
         return None
@@ -102,19 +103,21 @@ def _follow(before: Look, after: Look, guess: Move) -> Fit | None:
     in_view = (places.real > 0) & (places.real < width) & (places.imag > 0) & (places.imag < height)
     support = agree.sum() / max(in_view.sum(), len(places) / 2)
     # A logo or a line of text agrees with itself, but fills no area.
-    area = np.sqrt(np.linalg.det(np.cov(old[agree].real, old[agree].imag)).clip(0)) * 12
+    offsets = old[agree] - old[agree].mean()
+    spreads = abs(np.vdot(offsets, offsets)), abs(offsets @ offsets)
+    area = 6 * max(0, spreads[0] ** 2 - spreads[1] ** 2) ** 0.5 / len(offsets)
     is_sound = support > 0.15 and area > 0.1 * texture.size and _is_possible(move)
     return Fit(move, float(support)) if is_sound else None
 
 
 def _refine(old: np.ndarray, new: np.ndarray, misses: np.ndarray) -> Move:
     """Least squares in which what moves by itself, even a little, counts for less and less."""
-    for _ in range(4):
+    for _ in range(3):
         scale = max(0.05, 1.5 * np.sort(misses)[len(misses) // 2])
         weights = 1 / np.square(1 + np.square(misses / scale))
         weights /= weights.sum()
         a, b = old - weights @ old, new - weights @ new
-        turn = weights @ (a.conj() * b) / (weights @ np.square(np.abs(a)))
+        turn = np.vdot(a * weights, b) / np.vdot(a * weights, a)
         move = Move(turn, weights @ (new - turn * old))
         misses = np.abs(move(old) - new)
     return move
@@ -122,7 +125,7 @@ def _refine(old: np.ndarray, new: np.ndarray, misses: np.ndarray) -> Move:
 
 def _match(before: Look, after: Look) -> Move | None:
     """A rough move from matching descriptors, for when it is too large to follow."""
-    orb = cv2.ORB.create(200, 1.25, 2, edgeThreshold=12, patchSize=21, fastThreshold=12)
+    orb = cv2.ORB.create(200, 1.25, 1, edgeThreshold=12, patchSize=21, fastThreshold=12)
     changed = cv2.blur(cv2.absdiff(before.texture, after.texture), (5, 5)) > 8  # not a logo
     (old, old_codes), (new, new_codes) = (
         orb.detectAndCompute(look.texture, changed.view(np.uint8)) for look in (before, after)
@@ -140,7 +143,7 @@ def _fit(old: np.ndarray, new: np.ndarray, reach: float = _AGREE_PX) -> Move | N
     if len(old) < _MIN_CORNERS:
         return None
     matrix, _ = cv2.estimateAffinePartial2D(
-        old, new, ransacReprojThreshold=reach, maxIters=300, refineIters=0
+        old, new, ransacReprojThreshold=reach, maxIters=200, refineIters=0
     )
     if matrix is None or not np.isfinite(matrix).all():
         return None
@@ -148,7 +151,7 @@ def _fit(old: np.ndarray, new: np.ndarray, reach: float = _AGREE_PX) -> Move | N
 
 
 def _is_possible(move: Move) -> bool:
-    zoom, roll_deg = abs(move.turn), np.angle(move.turn, deg=True)
+    zoom, roll_deg = abs(move.turn), float(np.angle(move.turn, deg=True))
     return 1 / _MAX_ZOOM < zoom < _MAX_ZOOM and abs(roll_deg) < _MAX_ROLL_DEG
 
 

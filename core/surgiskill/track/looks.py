@@ -28,6 +28,7 @@ class Look:
     time_s: float
     texture: np.ndarray
     corners: np.ndarray
+    corner_contrasts: np.ndarray
     light: float
     detail: float
     contrast: float
@@ -53,11 +54,13 @@ def take_look(
     instruments = np.array([_find_shaft(small, texture, box) for box in boxes]).reshape(-1, 3)
     corners, detail = _find_corners(texture, lit, boxes, instruments)
     is_warm = red > cv2.convertScaleAbs(cv2.max(green, blue), alpha=1.1)
+    around = cv2.blur(cv2.absdiff(texture, cv2.blur(texture, (11, 11))), (11, 11))
     return Look(
         frame,
         time_s,
         texture,
         corners,
+        around[corners.imag.astype(int), corners.real.astype(int)],
         cv2.mean(cv2.max(cv2.max(red, green), blue), lit)[0] / 255,
         detail,
         cv2.meanStdDev(cv2.pyrDown(texture), mask=lit[::2, ::2].copy())[1].item(),
@@ -84,9 +87,10 @@ def _flatten(grey: np.ndarray, lit: np.ndarray) -> np.ndarray:
 
 
 def _measure_sharpness(grey: np.ndarray, lit: np.ndarray) -> float:
-    soft, softer = (cv2.blur(grey.astype(np.float32), (side, side)) for side in (3, 9))
+    grey = grey.astype(np.float32)
+    soft, softer = (cv2.blur(grey, (side, side)) for side in (3, 9))
     inner = cv2.erode(lit, np.ones((9, 9)))
-    fine = cv2.norm(grey.astype(np.float32), soft, cv2.NORM_L2, inner)
+    fine = cv2.norm(grey, soft, cv2.NORM_L2, inner)
     return fine / (cv2.norm(soft, softer, cv2.NORM_L2, inner) + 1)
 
 
@@ -100,13 +104,14 @@ def _find_shaft(
     """
     places = complex(*(box[:2] + box[2:] - 1) / 2) + (box[2:] - box[:2]).max() * _RAYS
     maps = places.real.astype(np.float32), places.imag.astype(np.float32)
-    rays = cv2.remap(small, *maps, cv2.INTER_LINEAR).astype(np.float32)
-    if not (is_lit := rays.mean(axis=2) > _BLACK).any():
+    rays = np.array(cv2.split(cv2.remap(small, *maps, cv2.INTER_LINEAR)), np.float32)
+    if not (is_lit := rays.sum(axis=0) > 3 * _BLACK).any():
         return 0, 0, 0
-    usual = np.sort(rays[is_lit], axis=0)[is_lit.sum() // 2]
-    high, low = rays.max(axis=2), rays.min(axis=2)
+    usual = np.sort(rays[:, is_lit])[:, is_lit.sum() // 2, None, None]
+    red, green, blue = rays
+    high, low = np.maximum(np.maximum(red, green), blue), np.minimum(np.minimum(red, green), blue)
     greyness = (1 - 2.2 * (high - low) / (high + 25)).clip(0)
-    unlike = (np.abs(rays - usual).sum(axis=2) / 120).clip(0, 1)
+    unlike = (np.abs(rays - usual).sum(axis=0) / 120).clip(0, 1)
     likely = np.where(is_lit, greyness * unlike, 0.35)  # it has to reach the border
     along = (_DIRECTIONS**2 * _find_grain(texture, box).conjugate()).real
     scores = np.square(np.exp(np.log(likely + 0.05).mean(axis=1)) * (1 + along).clip(0.2))

@@ -16,19 +16,24 @@ _ALIKE = 0.45  # two pictures of less likeness can be of different scenes
 _DISSOLVE_REACHES_S = (0.4, 0.8)  # from the middle of a dissolve to pictures on both sides of it
 _DISSOLVE_DIP = 0.88  # an even blend of two pictures has 0.71 of their contrast
 _INSIDE, _OUTSIDE = 0.5, 0.06  # shares of the picture in the colours of tissue
+_MAX_DRIFT = 1e8  # hours of small errors in the zoom would use up the digits of a float
 _UNKNOWN = (np.nan,) * 4
 
 
 def follow_camera(looks: Iterable[Look]) -> pd.DataFrame:
     """A row of CAMERA_COLUMNS for each picture. Only the last two seconds are kept in memory."""
-    rows, dissolved = [], set()
+    rows = []
+    dissolved: set[int] = set()
     recent: deque[Look] = deque()
     moves: deque[Move] = deque()  # to each recent picture from the one before
-    move = None
+    move, zoom = None, 1.0
     for look in looks:
         fit = estimate_move(recent[-1], look, move) if recent else None
         move = fit.move if fit else None
         is_new = bool(recent) and not fit and likeness(recent[-1], look) < _ALIKE
+        zoom *= abs(move.turn) if move else 1
+        if is_new or not 1 / _MAX_DRIFT < zoom < _MAX_DRIFT:
+            is_new, zoom = True, 1.0
         measures = look.light, look.sharpness, look.detail, look.tissue_share
         step = _describe(move, look) if move else _UNKNOWN
         rows.append((look.frame, look.time_s, *step, *measures, is_new))

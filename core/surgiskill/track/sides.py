@@ -1,6 +1,6 @@
 """Tell two instruments of one kind apart, as the left and the right one."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 
 import numpy as np
 import pandas as pd
@@ -68,7 +68,7 @@ def instrument_rows(tracks: pd.DataFrame, name: str) -> pd.DataFrame:
     return tracks[dict(each_instrument(tracks)).get(name, np.zeros(len(tracks), bool))]
 
 
-def pair_of(name: str, names: pd.Index | dict | list[str]) -> str | None:
+def pair_of(name: str, names: Collection[str]) -> str | None:
     """The label of which an instrument is one side, if it is."""
     label, _, side = name.rpartition("_")
     return label if side in SIDES and label in names else None

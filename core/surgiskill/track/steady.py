@@ -8,6 +8,7 @@ from surgiskill.track.poses import camera_speed, find_poses, place_boxes, rows_a
 from surgiskill.track.smoothing import drag, smooth
 
 STEADY_COLUMNS = ["steady_x", "steady_y", "steady_speed_per_s", "camera_speed_per_s"]
+_LEAST_LENGTH = 0.02  # of the picture: a smaller box marks a point, and has no size to go by
 _SIZE_WINDOW = "30s"  # long enough to pass over the jaws' opening, and short enough for drift
 
 
@@ -27,7 +28,10 @@ def add_steady_paths(
     is_cut_off = np.min([x1, y1, width - x2, height - y2], axis=0) < 1
     instruments = tracks.groupby(["scene", "label", "side"], dropna=False).indices.values()
     sizes = np.empty(len(tracks))
-    times, lengths = tracks["time_s"].to_numpy(float), lengths / np.abs(poses.turn)
+    times, lengths = (
+        tracks["time_s"].to_numpy(float),
+        lengths.clip(_LEAST_LENGTH) / np.abs(poses.turn),
+    )
     for rows in instruments:
         sizes[rows] = _usual_size(times[rows], lengths[rows], is_cut_off[rows])
 
@@ -48,12 +52,12 @@ def add_steady_paths(
 
 
 def _usual_size(times: np.ndarray, lengths: np.ndarray, is_cut_off: np.ndarray) -> np.ndarray:
-    """The median length around each time, of the boxes that are wholly in view if any are."""
+    """The median length around each time, or that of the boxes wholly in view if it is more."""
     order = np.argsort(times, kind="stable")
     both = np.column_stack([np.where(is_cut_off, np.nan, lengths), lengths])[order]
     table = pd.DataFrame(both, pd.to_timedelta(times[order], "s"))
     whole, every = table.rolling(_SIZE_WINDOW, center=True).median().to_numpy().T
-    return np.fmax(whole, every)[np.argsort(order)].clip(1e-12)
+    return np.fmax(whole, every)[np.argsort(order)]
 
 
 def _join(

@@ -9,7 +9,7 @@ from dataclasses import asdict
 
 import surgiskill
 from surgiskill.gestures import STARTERS
-from surgiskill.skill.recognition.trials import fit_recogniser
+from surgiskill.skill.recognition.trials import Recipe, fit_recogniser
 from surgiskill.study.experts import choose_experts, fit_reference
 from surgiskill.study.gesture_models import load_trials
 from surgiskill.study.gestures import find_gestures
@@ -38,6 +38,8 @@ for task in ("suturing", "knot_tying", "needle_passing"):
     (STARTERS / f"{task}.json").write_text(json.dumps(short) + "\n")
     if "--no-networks" not in sys.argv:
         trials = list(load_trials(study, task).values())
-        model = fit_recogniser(trials, about={"name": "the starter gesture model"})
+        model = fit_recogniser(
+            trials, Recipe(members=4), about={"name": "the starter gesture model"}
+        )
         (STARTERS / f"{task}.onnx").write_bytes(model)
     print(f"{task}: {aggregates['experts']}", flush=True)

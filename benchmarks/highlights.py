@@ -127,9 +127,12 @@ def locate_planted(study, task):
             done = measure_gestures(flawed, found, reference.tools)
             done, times_s = done.assign(needed=reference.needed(done)), (spent.index + 0.5) / 30
             for given, own in [("predicted gestures", done), ("no gestures", done[:0])]:
-                worst = prices.impacts(spent, find_dues(spent, times_s, own), WINDOW).argmin()
-                chance = (end - start + WINDOW) / len(values)
-                yield name, given, start - WINDOW < worst < end, chance
+                impacts = prices.impacts(spent, find_dues(spent, times_s, own), WINDOW)
+                hits = []
+                for _ in range(3):
+                    hits.append(start - WINDOW < (worst := impacts.argmin()) < end)
+                    impacts[max(0, worst - WINDOW + 1) : worst + WINDOW] = np.inf
+                yield name, given, hits[0], any(hits), (end - start + WINDOW) / len(values)
 
 
 def measure_stability(study, task):
@@ -180,7 +183,7 @@ if __name__ == "__main__":
         groups = found.groupby(keys)
         print(groups[names[3:]].mean().assign(trials=groups.size()).round(2), flush=True)
     rows = [row for task in STEPS for row in locate_planted(study, task)]
-    planted = pd.DataFrame(rows, None, ["error", "from", "worst_overlaps_it", "by_chance"])
+    planted = pd.DataFrame(rows, None, ["error", "from", "worst", "worst_three", "by_chance"])
     groups = planted.groupby(["from", "error"])
     print(groups.mean().assign(trials=groups.size()).round(2), flush=True)
     rows = [row for task in STEPS for row in measure_stability(study, task)]

@@ -10,17 +10,21 @@ import numpy as np
 import pandas as pd
 
 from surgiskill.signals import Signal
-from surgiskill.skill.sensors import group_channels
+from surgiskill.skill.sensors import find_paths, group_channels
 
-TIME = "time"
+TIME, TRAVEL, ROUGHNESS = "time", "travel", "roughness"
+_TOOL = ":tool:"
 _SMOOTHING_S = 0.1  # the SD of a Gaussian: what it keeps is travel, and the rest is roughness
 _PENALTY = 0.5  # for each clip
 _LEAST_SD = 0.1  # of a logarithm, so that what hardly differs between clips gets no great price
-_LEAST_SHARE = 0.1
+_LEAST_SHARE, _TINY = 0.1, 1e-9
+_HALT = 0.4  # of the trial's median speed
+_DASH = 2  # times the speed that the trial passes a tenth of the time
+_SHAKE = 2.5  # times the trial's usual roughness at that speed
 
 
 def measure_spending(signal: Signal) -> pd.DataFrame:
-    """What each frame spent: `time`, and `travel:` and `roughness:` before each sensor's name."""
+    """What each frame spent: `time`, and such as `travel:tool:left_x` and `roughness:sensor:grip`."""
     from scipy.ndimage import gaussian_filter1d  # slow to import
 
     values = signal.values - signal.values[0]
@@ -30,14 +34,17 @@ def measure_spending(signal: Signal) -> pd.DataFrame:
     padded = np.pad(values, [(pad, pad), (0, 0)], "reflect", reflect_type="odd")
     smooth = gaussian_filter1d(padded, sd, axis=0)
     amounts = {
-        "travel": np.gradient(smooth, axis=0)[pad:-pad],
-        "roughness": (padded - smooth)[pad:-pad] / signal.hz,
+        TRAVEL: np.gradient(smooth, axis=0)[pad:-pad],
+        ROUGHNESS: (padded - smooth)[pad:-pad] / signal.hz,
     }
     groups, spent = group_channels(signal.channels), {TIME: np.full(len(values), 1 / signal.hz)}
+    tools = {groups[find_paths(signal.channels)[name][0]] for name in signal.tools()}
     for group in np.unique(groups[values.any(axis=0)]):
         name = min(np.array(signal.channels)[groups == group])
         for kind, amount in amounts.items():
-            spent[f"{kind}:{name}"] = np.linalg.norm(amount[:, groups == group], axis=1)
+            spent[f"{kind}{_TOOL if group in tools else ':sensor:'}{name}"] = np.linalg.norm(
+                amount[:, groups == group], axis=1
+            )
     return pd.DataFrame(spent)
 
 
@@ -54,24 +61,21 @@ class Prices:
 
         logs = np.log(totals.where(totals > 0))
         logs = logs.loc[:, logs.count() >= len(logs) / 2]
-        kinds = logs.columns.str.partition(":").get_level_values(0)
-        even = 1 / np.sqrt(kinds.value_counts()[kinds].to_numpy())
+        even = np.sqrt(_weigh(logs.columns))
         scales = logs.std().clip(_LEAST_SD) / even
         inputs = ((logs - logs.mean()) / scales).fillna(0).to_numpy()
         ridge = np.sqrt(_PENALTY * len(inputs)) * np.eye(len(scales))
         lost = np.append(truth.mean() - truth, np.zeros(len(scales)))
         fitted = nnls(np.vstack([inputs, ridge]), lost)[0]
-        # A few dozen ratings cannot tell which sensor matters, so half of the whole is shared evenly.
+        # A few dozen ratings cannot tell which sensor matters, so half is shared out by weight.
         shared = even * (fitted @ even) / (even @ even)
         return cls(((fitted + shared) / 2 / scales).to_dict())
 
     def spread_over(self, names: pd.Index) -> "Prices":
         """For other sensors on the same task: each kind's whole price, shared evenly."""
-        kinds = names.str.partition(":").get_level_values(0)
-        whole = pd.Series(self.points).groupby(lambda name: name.partition(":")[0]).sum()
-        return Prices(
-            dict(zip(names, (whole / kinds.value_counts())[kinds].fillna(0), strict=True))
-        )
+        whole = pd.Series(self.points).groupby(lambda name: name.split(":")[0]).sum()
+        shares = whole.reindex(names.str.split(":").str[0], fill_value=0) * _weigh(names)
+        return Prices(dict(zip(names, shares, strict=True)))
 
     def impacts(self, spent: pd.DataFrame, due: np.ndarray, window: int) -> np.ndarray:
         """For each place of the window: the score, less the score had it spent only its due."""
@@ -83,26 +87,33 @@ class Prices:
 
 
 def find_dues(spent: pd.DataFrame, times_s: np.ndarray, gestures: pd.DataFrame) -> np.ndarray:
-    """What each frame should have spent, up to a factor.
+    """What each frame should have spent, up to a factor: what it did, less any waste.
 
-    `gestures` has `start_s, end_s` and the share that an expert would have `needed`; a gap between
-    two is all needed. Within a gesture or gap, a frame is due more the more it moves the work on:
-    nothing for a pause, and no more for haste than for the usual speed. Roughness is due in step
-    with time and travel.
+    `gestures` has `start_s, end_s` and the share of each that an expert would have `needed`. Waste
+    is the rest of a gesture, and whatever stands out in the trial: a halt, a dash or a shake.
     """
+    from scipy.ndimage import uniform_filter1d  # slow to import
+
     edges_s = np.maximum.accumulate(gestures[["start_s", "end_s"]].to_numpy().ravel())
     stretches = np.searchsorted(edges_s, times_s, side="right")
     needed = np.ones(len(edges_s) + 1)
     needed[1::2] = gestures["needed"]
-    travel = spent.filter(like="travel:")
-    speed = (travel / travel.mean()).mean(axis=1).fillna(1)
-    progress = speed.clip(upper=speed.median() or speed.mean()) + 1e-9
-    shares = needed[stretches] * progress / progress.groupby(stretches).transform("sum")
-    due = spent.groupby(stretches).transform("sum").mul(shares, axis=0)
-    # Each gesture has its own bursts of travel, so there only the total is judged.
-    in_gesture = stretches % 2 == 1
-    due.loc[in_gesture, travel.columns] = travel.mul(needed[stretches], axis=0)[in_gesture]
-    due /= due.sum()
-    for name in travel:  # a gesture that shakes throughout is not due its own roughness
-        due[name.replace("travel:", "roughness:", 1)] = due[name] + due[TIME]
-    return due.to_numpy()
+    # Each as a multiple of its mean, over about a second.
+    size = max(1, round(1 / spent[TIME].iloc[0]))
+    rates = uniform_filter1d((spent / spent.mean()).fillna(0).to_numpy(), size, axis=0) + _TINY
+    is_travel, is_rough = (spent.columns.str.startswith(kind) for kind in (TRAVEL, ROUGHNESS))
+    travel, rough, kept = rates[:, is_travel], rates[:, is_rough], np.ones(rates.shape)
+    if is_travel.any():
+        speed, usual = travel.mean(axis=1), rough / (1 + travel)
+        kept[:, spent.columns.get_loc(TIME)] = speed / (_HALT * np.median(speed))
+        kept[:, is_travel] = _DASH * np.quantile(travel, 0.9, axis=0).clip(1) / travel
+        kept[:, is_rough] = _SHAKE * np.median(usual, axis=0) / usual
+    kept = (1 + kept**-4.0) ** -0.25  # the lesser of it and 1, with a rounded corner
+    return spent.to_numpy() * kept * needed[stretches, None]
+
+
+def _weigh(names: pd.Index) -> np.ndarray:
+    """Each kind has a weight of 1. The tools' paths have half of it, if there are other sensors."""
+    parts = pd.DataFrame({"kind": names.str.split(":").str[0], "tool": names.str.contains(_TOOL)})
+    halves = parts.groupby("kind")["tool"].transform("nunique")
+    return (1 / halves / parts.groupby(["kind", "tool"]).transform("size")).to_numpy()

@@ -27,6 +27,7 @@ _LEAST_SD = {TIME: 0.15, PATH: 0.15, SMOOTHNESS: 0.1, REPEATS: 0.45}
 _SDS_IN_RANGE = 2.563  # from the 10th to the 90th percentile of a normal distribution
 _MIN_EXAMPLES, _MIN_FRAMES = 3, 5
 _TOUCHING_S = 0.05
+_MOST_NEEDED = 1.5  # a gesture that is far too brief was cut short, not done well
 
 
 @dataclass(frozen=True)
@@ -86,14 +87,21 @@ class Reference:
     def needed(self, done: pd.DataFrame) -> pd.Series:
         """For each gesture done, the share of its time and path that an expert would have needed.
 
-        A repeat needs none, and nor does a gesture that experts do without.
+        That is at the trial's own usual pace. A repeat needs none, and nor does a gesture that
+        experts do without.
         """
-        typical = [
-            [self.ranges.get(name, {}).get(measure, [np.nan] * 3)[1] for measure in (TIME, PATH)]
+        known = [
+            self.ranges.get(name, {}).get(measure, [np.nan] * 3)
             for name in done["gesture"]
+            for measure in (TIME, PATH)
         ]
-        ratios = np.log(np.reshape(typical, (-1, 2)) / done[[TIME, PATH]]).mean(axis=1)
-        shares = np.exp((ratios - ratios.median()).fillna(0).clip(upper=np.log(2)))
+        low, typical, high = np.log(known).reshape(-1, 2, 3).transpose(2, 0, 1)
+        excess = np.log(done[[TIME, PATH]]) - typical
+        excess -= excess.median()
+        # What lies within the experts' own spread is mostly chance, and counts for little.
+        chance = UNUSUAL * ((high - low) / _SDS_IN_RANGE).clip(_LEAST_SD[TIME])
+        excess *= excess**2 / (excess**2 + chance**2)
+        shares = np.exp(-excess.mean(axis=1).fillna(0)).clip(upper=_MOST_NEEDED)
         use = (2 * done["gesture"].map(self.shares).astype(float).fillna(0)).clip(upper=1)
         return shares * use * ~_repeats(done, self.returns, self.counts)
 

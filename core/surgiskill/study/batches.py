@@ -9,6 +9,7 @@ import pandas as pd
 from sqlite_utils import Database
 
 from surgiskill.errors import InputError
+from surgiskill.study.access import upload_ids
 from surgiskill.study.clips import MAX_TEXT, get_clip, list_clips
 from surgiskill.study.layers import person_layer
 from surgiskill.study.people import TRAINEE, Person, get_person
@@ -94,6 +95,8 @@ def _clip_parts(study: Study, clips: Sequence[int | str] | None, kind: str) -> l
     )
     if clips is not None:
         ids &= {get_clip(study, clip).id for clip in clips}
+    else:
+        ids -= upload_ids(study)
     rows = study.rows(f"select id, {', '.join(_SPAN)} from clips order by id")
     return [{name: row[name] for name in _SPAN} for row in rows if row["id"] in ids]
 

@@ -24,6 +24,7 @@ from surgiskill.skill.impact import COEFFICIENTS, RIDGE, dct_impact, fit_dct
 from surgiskill.skill.report import Score
 from surgiskill.study.analyses import analyze_clips, get_qualities
 from surgiskill.study.clips import Clip, get_clip, list_clips
+from surgiskill.study.estimates import check_upload
 from surgiskill.study.experts import compare_with_experts, read_starter
 from surgiskill.study.items import find_item, list_items
 from surgiskill.study.prices import fit_prices
@@ -187,7 +188,8 @@ def _score(request: _Request, fit: bool) -> Score:
         study, clip = request.study, request.clip
         return score_clip(study, clip, request.source, target=request.target, fit=fit)
 
-    return remember(request.study, ("score", fit, *request.key), score)
+    found = remember(request.study, ("score", fit, *request.key), score)
+    return check_upload(request.study, request.clip.id, found)
 
 
 def _cost_impacts(

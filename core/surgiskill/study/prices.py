@@ -10,7 +10,7 @@ from surgiskill.skill.data import MIN_CLIPS
 from surgiskill.study.store import Study
 from surgiskill.study.traces import Trace
 
-_VERSION = 1  # of `measure_spending`
+_VERSION = 2  # of `measure_spending`
 
 
 def fit_prices(study: Study, traces: dict[int, Trace], truth: pd.Series) -> Prices:

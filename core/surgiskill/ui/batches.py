@@ -4,6 +4,7 @@ import pandas as pd
 import streamlit as st
 
 from surgiskill.study import batches
+from surgiskill.study.access import upload_ids
 from surgiskill.study.clips import list_clips, list_tasks
 from surgiskill.study.overlaps import compare_annotators
 from surgiskill.study.people import RATER, TRAINEE, list_people
@@ -28,7 +29,7 @@ def show_new_batch(study: Study) -> None:
     name = left.text_input("Name", f"Batch {len(batches.list_batches(study)) + 1}")
     team = right.multiselect("People", people["name"], people["name"][people["role"] == RATER])
     task, folder = sources[left.selectbox("From", sources)]
-    clips = None if folder else list_clips(study, task).index.tolist()
+    clips = None if folder else sorted(set(list_clips(study, task).index) - upload_ids(study))
     what = f"parts of {batches.STILLS_EACH} pictures" if folder else "clips"
     sample = right.number_input(f"How many {what}, at random", 1, value=None, placeholder="All")
     kind = left.selectbox("Ask for", SHEET_KINDS[: 1 if folder else None])

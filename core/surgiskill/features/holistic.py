@@ -80,7 +80,10 @@ class SMT(_Holistic):
 
 
 class Spread(_Holistic):
-    """The logarithms of each channel's SD and total variation. NaN for a constant channel."""
+    """The logarithms of each channel's SD and total variation. NaN for a constant channel.
+
+    No model is fitted on it now, but a study may have one stored.
+    """
 
     def measure(self, values: np.ndarray) -> np.ndarray:
         need_frames(values, 3, "the model")

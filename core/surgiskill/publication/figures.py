@@ -11,7 +11,7 @@ from surgiskill.publication.inputs import Tables
 from surgiskill.publication.results import ANALYSIS
 
 _INK, _GREY = "#1f5f8b", "#777777"
-_STYLE = {
+_STYLE: dict = {
     "font.size": 8,
     "axes.spines.top": False,
     "axes.spines.right": False,

@@ -144,7 +144,7 @@ class Ensemble:
                 coefficients = root * self.views[each.family] @ weights
                 parts.append([share * x for x in (coefficients, intercepts, levels[: self.count])])
                 families[each.family] += float(share)
-        coefficients, intercepts, levels = (sum(each) for each in zip(*parts, strict=True))
+        coefficients, intercepts, levels = (np.sum(x, axis=0) for x in zip(*parts, strict=True))
         return Average(coefficients, intercepts, levels, families)
 
 

@@ -24,7 +24,7 @@ def find_reach(ensemble: Ensemble) -> float:
         known, new = (inputs[ensemble.is_own & side] for side in (folds != fold, folds == fold))
         means, deviations = describe_inputs(known)
         distances.append(distance_of(standardise(new, means, deviations, FAR), deviations))
-    chance = 4 / np.sqrt(max(1, np.count_nonzero(ensemble.deviations)))  # few inputs stray more
+    chance = 4 / np.sqrt(np.count_nonzero(ensemble.deviations) or 1)  # few inputs stray more
     return max(_LEAST_REACH + chance, _ROOM * float(np.quantile(np.concatenate(distances), 0.95)))
 
 

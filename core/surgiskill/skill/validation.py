@@ -170,7 +170,7 @@ def _predict_best(
     predicted = model.predict(fold.test)
     if knows_surgeons:
         standard = model.standardise(fold.test)
-        predicted = ensemble.predict(standard, knows_surgeons=True)[:, 0].clip(*scale)
+        predicted = ensemble.predict(standard, knows_surgeons=True)[:, 0].clip(scale[0], scale[1])
     margin, withheld = np.nan, model.withhold(fold.test)["withheld"].fillna(TOO_FEW)
     if model.margin is not None:
         margin, withheld = model.margin, model.score(fold.test)["withheld"]

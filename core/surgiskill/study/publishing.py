@@ -41,11 +41,11 @@ def export_paper(
 
     with writing(Path(out), "the export") as folder:
         tasks = [find_task(study, task) for task in tasks] or _find_tasks(study, targets)
-        wanted = [(task, target) for task in tasks for target in list(targets) or [None]]
+        wanted = [(task, target) for task in tasks for target in targets or [""]]
         found = {}
         for i, (task, target) in enumerate(wanted):
             step = part_of(progress, 0.3 * i / len(wanted), 0.3 * (i + 1) / len(wanted))
-            rated = get_rated(study, task, model, target, source, progress=step)
+            rated = get_rated(study, task, model, target or None, source, progress=step)
             if len(rated.clips) < MIN_CLIPS:
                 raise InputError(
                     f"{task} needs {MIN_CLIPS} rated clips; it has {len(rated.clips)}."
@@ -71,8 +71,8 @@ def paper_path(study: Study, task: str) -> Path:
 def _find_tasks(study: Study, targets: Sequence[str]) -> list[str]:
     """Those with enough clips that have each target."""
 
-    def count(task: str, clips: pd.DataFrame, target: str | None) -> int:
-        if target and plain_name(target) == LEVEL:
+    def count(task: str, clips: pd.DataFrame, target: str) -> int:
+        if plain_name(target) == LEVEL:
             return clips["level"].count()
         items = [item.name for item in list_items(study, task)]
         if not items or (target and plain_name(target) not in items):
@@ -82,7 +82,7 @@ def _find_tasks(study: Study, targets: Sequence[str]) -> list[str]:
     tasks = [
         task
         for task, clips in list_clips(study).groupby("task")
-        if all(count(task, clips, target) >= MIN_CLIPS for target in list(targets) or [None])
+        if all(count(task, clips, target) >= MIN_CLIPS for target in targets or [""])
     ]
     if not tasks:
         raise InputError(

@@ -99,19 +99,20 @@ def _find_shaft(
 ) -> tuple[float, float, float]:
     """The direction from a box to where its instrument enters, how clear that is, and its light.
 
-    The shaft is the ray that stays grey, and unlike most of what surrounds the box. It
-    runs along the edges inside the box.
+    The shaft is the ray that stays grey, and darker or greyer than what surrounds the box.
+    It runs along the edges inside the box.
     """
     places = complex(*(box[:2] + box[2:] - 1) / 2) + (box[2:] - box[:2]).max() * _RAYS
     maps = places.real.astype(np.float32), places.imag.astype(np.float32)
     rays = np.array(cv2.split(cv2.remap(small, *maps, cv2.INTER_LINEAR)), np.float32)
     if not (is_lit := rays.sum(axis=0) > 3 * _BLACK).any():
         return 0, 0, 0
-    usual = np.sort(rays[:, is_lit])[:, is_lit.sum() // 2, None, None]
     red, green, blue = rays
     high, low = np.maximum(np.maximum(red, green), blue), np.minimum(np.minimum(red, green), blue)
-    greyness = (1 - 2.2 * (high - low) / (high + 25)).clip(0)
-    unlike = (np.abs(rays - usual).sum(axis=0) / 120).clip(0, 1)
+    colour = (high - low) / (high + 25)
+    usual_high, usual_colour = np.sort([high[is_lit], colour[is_lit]])[:, is_lit.sum() * 2 // 3]
+    greyness = (1 - 2.2 * colour).clip(0)
+    unlike = (2 * (1 - high / usual_high).clip(0) + 4 * (usual_colour - colour).clip(0)).clip(0, 1)
     likely = np.where(is_lit, greyness * unlike, 0.35)  # it has to reach the border
     along = (_DIRECTIONS**2 * _find_grain(texture, box).conjugate()).real
     scores = np.square(np.exp(np.log(likely + 0.05).mean(axis=1)) * (1 + along).clip(0.2))

@@ -72,13 +72,17 @@ def perform(skill, seed, steps=ROUTINE, slow=None):
     return Signal(values, CHANNELS, HZ), gestures
 
 
-def add(study, folder, name, signal, gestures=None, surgeon="New", score=""):
+def save(folder, name, signal, gestures=None, surgeon="New", score=""):
     write_signal(folder / f"{name}.csv", signal)
     if gestures is not None:
         gestures.to_csv(folder / f"{name}_g.csv", index=False)
     labels = "" if gestures is None else f"{name}_g.csv"
-    row = f"{name}.csv,pegs,{surgeon},{signal.hz},{score},{labels}"
-    import_path(study, write(folder / "one.csv", f"file,task,surgeon,hz,score,gestures\n{row}"))
+    return f"{name}.csv,pegs,{surgeon},{signal.hz},{score},{labels}"
+
+
+def add(study, folder, *trial, others=()):
+    rows = ["file,task,surgeon,hz,score,gestures", *others, save(folder, *trial)]
+    import_path(study, write(folder / "manifest.csv", "\n".join(rows)))
 
 
 def accuracy(found, truth):
@@ -89,11 +93,11 @@ def accuracy(found, truth):
 @pytest.fixture(scope="module")
 def trained_folder(tmp_path_factory):
     folder = tmp_path_factory.mktemp("pegs")
-    study = surgiskill.Study(folder / "study", create=True)
+    study, rows = surgiskill.Study(folder / "study", create=True), []
     for i in range(18):
         skill = round(1.2 + 0.7 * (i // 3) + 0.1 * (i % 3), 1)
-        add(study, folder, f"p{i}", *perform(skill, i), surgeon=f"S{i // 3}", score=skill)
-    add(study, folder, "new", perform(3, 99)[0])
+        rows.append(save(folder, f"p{i}", *perform(skill, i), f"S{i // 3}", skill))
+    add(study, folder, "new", perform(3, 99)[0], others=rows)
     train_gestures(study, recipe=QUICK)
     return study.folder
 
@@ -177,14 +181,14 @@ def test_a_held_out_surgeons_gestures_cannot_reach_their_predictions(
         db.execute("update clips set task = 'other' where surgeon not in ('S2', 'S3', 'S4')")
     monkeypatch.setitem(evaluate_gestures.__kwdefaults__, "recipe", replace(QUICK, max_updates=25))
     arguments = ["--task", "pegs", "--target", "gestures", "--scheme", "louo"]
-    status, output, err = cli(
+    status, output, errors = cli(
         "evaluate", "--study", pegs.folder, *arguments, "--out", tmp_path / "p.csv"
     )
-    assert status == 0, err
+    assert status == 0, errors
     before = pd.read_csv(tmp_path / "p.csv")
     assert list(before) == ["clip", "surgeon", "fold", "truth", "predicted", "frame", "withheld"]
     right = (before["truth"] == before["predicted"]).groupby(before["clip"]).mean().mean()
-    assert status == 0 and right > 0.6 and re.search(rf"Frame accuracy +{100 * right:.1f}", output)
+    assert right > 0.6 and re.search(rf"Frame accuracy +{100 * right:.1f}", output)
     assert before["frame"].min() == HZ and (before.groupby("fold")["surgeon"].nunique() == 1).all()
 
     with pegs.write() as db:
@@ -326,7 +330,7 @@ def test_predictions_are_corrected_on_a_signal_with_no_video(pegs, page):
         page.keyboard.press("a")
         assert labelled(1).iloc[0].tolist() == pytest.approx(predicted.iloc[0].tolist()[:3])
         expect(page.locator(".count")).to_contain_text(re.compile(r"grip.*\(predicted\)"))
-        page.locator(".labels").get_by_role("button", name="drop").click()
+        page.locator(".labels").get_by_role("button", name="drop", exact=True).click()
         assert labelled(2)["gesture"].tolist() == ["reach", "drop"]
         assert find_gestures(pegs, "new")["is_predicted"].tolist() == [False] * 2 + [True] * 10
 

@@ -24,27 +24,23 @@ _SHAKE = 2.5  # times the trial's usual roughness at that speed
 
 
 def measure_spending(signal: Signal) -> pd.DataFrame:
-    """What each frame spent: `time`, and such as `travel:tool:left_x` and `roughness:sensor:grip`."""
+    """What each frame spent: `time`, and such as `travel:tool:left_x` or `roughness:sensor:jaw`."""
     from scipy.ndimage import gaussian_filter1d  # slow to import
 
-    values = signal.values - signal.values[0]
-    # Beyond its ends a channel is taken to go straight on, which is not rough.
-    sd = max(_SMOOTHING_S * signal.hz, 1)
+    groups, paths = group_channels(signal.channels), find_paths(signal.channels)
+    tools = {groups[paths[name][0]] for name in signal.tools()}
+    spent, sd = {TIME: np.full(len(signal.values), 1 / signal.hz)}, max(_SMOOTHING_S * signal.hz, 1)
     pad = int(4 * sd) + 1
-    padded = np.pad(values, [(pad, pad), (0, 0)], "reflect", reflect_type="odd")
-    smooth = gaussian_filter1d(padded, sd, axis=0)
-    amounts = {
-        TRAVEL: np.gradient(smooth, axis=0)[pad:-pad],
-        ROUGHNESS: (padded - smooth)[pad:-pad] / signal.hz,
-    }
-    groups, spent = group_channels(signal.channels), {TIME: np.full(len(values), 1 / signal.hz)}
-    tools = {groups[find_paths(signal.channels)[name][0]] for name in signal.tools()}
-    for group in np.unique(groups[values.any(axis=0)]):
+    for group in np.unique(groups[np.ptp(signal.values, axis=0) > 0]):
+        # Beyond its ends a channel is taken to go straight on, which is not rough.
+        values = signal.values[:, groups == group]
+        values = np.pad(values - values[0], [(pad, pad), (0, 0)], "reflect", reflect_type="odd")
+        smooth = gaussian_filter1d(values, sd, axis=0)
+        amounts = {TRAVEL: np.gradient(smooth, axis=0), ROUGHNESS: (values - smooth) / signal.hz}
         name = min(np.array(signal.channels)[groups == group])
         for kind, amount in amounts.items():
-            spent[f"{kind}{_TOOL if group in tools else ':sensor:'}{name}"] = np.linalg.norm(
-                amount[:, groups == group], axis=1
-            )
+            column = f"{kind}{_TOOL if group in tools else ':sensor:'}{name}"
+            spent[column] = np.linalg.norm(amount[pad:-pad], axis=1)
     return pd.DataFrame(spent)
 
 

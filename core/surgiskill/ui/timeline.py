@@ -3,6 +3,7 @@
 import numpy as np
 
 from surgiskill.features.hands import speed_of
+from surgiskill.feedback.advice import name_tool
 from surgiskill.gestures import colour_gestures, describe_gesture
 from surgiskill.labels import COLOURS
 from surgiskill.signals import Signal
@@ -62,10 +63,12 @@ def describe_paths(signal: Signal, kept: Kept) -> dict:
         size = (
             1.2 * np.max((high - low) / (16, 9)) * np.array([16, -9]) if (high > low).any() else 1
         )
-        for i, (name, path) in enumerate(paths.items()):
+        names = [name_tool(name) for name in paths]
+        for i, (name, path) in enumerate(zip(names, paths.values(), strict=True)):
             points = (0.5 + (path - (low + high) / 2) / size).round(3).tolist()
             colour = _COLOURS[i % len(_COLOURS)]
-            lines.append({"name": name.replace("_", " "), "colour": colour, "points": points})
+            number = f" {i + 1}" * (names.count(name) > 1)
+            lines.append({"name": name + number, "colour": colour, "points": points})
     trail = round(TRAIL_S * signal.hz / step)
     frames = {"first": kept.frames.start, "count": len(kept.frames), "hz": kept.hz}
     return frames | {"paths": {"step": step, "trail": trail, "lines": lines}}

@@ -134,7 +134,7 @@ class SkillModel:
             yield "other_task", votes.max(axis=1) > 0, np.take(likest, votes.argmax(axis=1))
         if self.reach:
             is_far = distance_of(standard.clip(-FAR, FAR), self.deviations) > self.reach
-            yield "unlike", is_far, "its motion is unlike the rated clips', as of another task"
+            yield "unlike", is_far, "its motion is unlike that of any rated clip"
 
     def _find_signal_faults(
         self, clips: pd.DataFrame, lost: np.ndarray, standard: np.ndarray

@@ -13,7 +13,7 @@ from pathlib import Path
 
 import numpy as np
 
-from surgiskill.features.use import compute_use, find_applications, settle_labels
+from surgiskill.features.use import compute_use, find_applications
 from surgiskill.formats.boxes import read_box_tables
 from surgiskill.pipeline import analyze_boxes
 from surgiskill.video.decode import read_pictures, read_timeline
@@ -32,7 +32,7 @@ def find_use(table, boxes):
         range(table.frames),
     )
     analysis = analyze_boxes(boxes, video, table.timeline, frames, table.rate_hz, table.name)
-    return compute_use(settle_labels(analysis.tracks, table.rate_hz), table.rate_hz)
+    return compute_use(analysis.tracks, table.rate_hz)
 
 
 def seconds_of(proposals):

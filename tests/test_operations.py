@@ -11,9 +11,9 @@ import surgiskill
 from browsing import download, go, on_screen, press, seek, serving, signed_in, wait_for
 from making import boxes_at, dump, make_video, number_of, numbered, write
 from surgiskill import InputError, import_path, list_clips
-from surgiskill.features.use import MAX_GAP_S, compute_use, find_applications, settle_labels
+from surgiskill.features.use import MAX_GAP_S, compute_use, find_applications
 from surgiskill.pipeline import analyze_boxes
-from surgiskill.study import jobs
+from surgiskill.study import copies, jobs
 from surgiskill.study.analyses import store_analysis
 from surgiskill.study.clips import remove_clip
 from surgiskill.study.operations import find_recording
@@ -70,13 +70,6 @@ def test_misreads_are_not_proposed():
     ):
         assert find_applications(use, 5).empty
     assert find_applications(use_of([7], 1), 1).empty
-
-
-def test_a_brief_clipper_is_not_outvoted_by_the_track_that_took_it_in():
-    seen = np.repeat(["hook", "clipper", "hook", "clipper", "hook"], [20, 2, 20, 3, 20])
-    tracks = pd.DataFrame({"detected_label": seen, "time_s": range(65)})
-    settled = settle_labels(tracks.assign(track_id=1, label="hook"), 1)
-    assert settled.index[settled["label"] == "clipper"].tolist() == [42, 43, 44]
 
 
 @given(st.sets(st.integers(0, 300), min_size=1))
@@ -221,6 +214,7 @@ def test_proposals_are_checked_with_single_keys(study, page, tmp_path):
     whole, found = find_recording(study, "op"), [stay("clipper", *s, 5) for s in [(0, 1), (5, 8)]]
     analysis = analyze_boxes(pd.concat(found), whole.video, whole.timeline, range(300), 5, "b.csv")
     store_analysis(study, "op", analysis)
+    copies.make_playback(study, whole.id, range(300))
     with serving(study) as (_, _, link):
         page.goto(link)
         go(page, "Operations")
@@ -231,13 +225,12 @@ def test_proposals_are_checked_with_single_keys(study, page, tmp_path):
             seek(page, frame)
             assert number_of(on_screen(page, ".stage")) == frame
         page.keyboard.type("is")
-        expect(page.locator(".status")).to_contain_text("inside it first")
+        expect(page.locator(".hint")).to_contain_text("inside it first")
         seek(page, 175)
         page.keyboard.type("syy")
         expect(page.locator(".count")).to_have_text("0 to check, 2 confirmed, 1 rejected")
         expect(page.locator(".status")).to_have_text("Saved")
         assert ranges(study) == [(0, 1, "rejected"), (6, 7, "confirmed"), (7, 8, "confirmed")]
-        wait_for(lambda: list_clips(study)["analysis_id"].count() == 3)
 
         page.route("**/api/operations/1?study*", lambda route: route.abort())
         press(page, "Reject N")
@@ -249,7 +242,7 @@ def test_proposals_are_checked_with_single_keys(study, page, tmp_path):
 
 
 def test_every_page_copes_with_no_picture(study, page, tmp_path):
-    with serving(study) as (_, address, link):
+    with serving(study) as (_, _, link):
         page.goto(link)
         page.locator("input[type=file]").set_input_files(write(tmp_path / "op.csv", operation()))
         page.get_by_text("A table of boxes with no video").click()
@@ -271,9 +264,9 @@ def test_every_page_copes_with_no_picture(study, page, tmp_path):
         expect(page.locator(".proposals")).to_contain_text("confirmed as op_clip_application")
         assert "30.0,45.0,confirmed" in download(page, "proposals.csv").read_text()
 
-        for name in ("tracking", "motion", "models", "highlights", "annotate", "rounds"):
-            page.goto(f"{address}/{name}")
-            expect(page.get_by_role("heading", name=name.title(), level=1)).to_be_visible()
+        wait_for(lambda: list_clips(study)["analysis_id"].count() == 2)
+        for name in ("Annotate", "Tracking", "Motion", "Highlights"):
+            go(page, name)
             expect(page.get_by_test_id("stApp")).to_have_attribute(
                 "data-test-script-state", "notRunning"
             )

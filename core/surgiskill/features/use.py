@@ -9,19 +9,6 @@ MIN_SEEN_S = 1.0  # the paper's shortest clip application
 MIN_SAMPLES = 2
 MIN_SEEN_SHARE = 0.5
 MIN_MEAN_SCORE = 0.5
-MIN_RUN = 3  # boxes
-
-
-def settle_labels(tracks: pd.DataFrame, rate_hz: float) -> pd.DataFrame:
-    """Each box with its track's label, unless the detector keeps to another for a while.
-
-    A track of many minutes can take in a brief instrument that passes close by, and outvote it.
-    """
-    tracks = tracks.sort_values(["track_id", "time_s"])
-    named = tracks[["track_id", "detected_label"]]
-    runs = (named != named.shift()).any(axis=1).cumsum()
-    is_kept = runs.map(runs.value_counts()) >= max(MIN_RUN, MIN_SEEN_S * rate_hz)
-    return tracks.assign(label=tracks["label"].mask(is_kept, tracks["detected_label"])).sort_index()
 
 
 def compute_use(tracks: pd.DataFrame, rate_hz: float) -> pd.DataFrame:

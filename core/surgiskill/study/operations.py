@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import pandas as pd
 
 from surgiskill.errors import InputError
-from surgiskill.features.use import compute_use, settle_labels
+from surgiskill.features.use import compute_use
 from surgiskill.progress import Progress, no_progress
 from surgiskill.study.analyses import analyze_clips, get_tracks
 from surgiskill.study.clips import PRESENT_ANALYSIS
@@ -65,9 +65,6 @@ def get_operation(study: Study, recording: int | str) -> Operation:
     if (whole := find_whole_clip(study, found)) is None or whole["detector"] is None:
         raise InputError(f"{found.video.path.stem} has not been analysed from start to end yet.")
     tracks = get_tracks(study, whole["id"])
-    by_detector = tracks["labelled_by"] == tracks["made_by"]  # a person's label holds throughout
-    settled = settle_labels(tracks, whole["rate_hz"])["label"]
-    tracks = tracks.assign(label=tracks["label"].mask(by_detector, settled))
     use = compute_use(tracks, whole["rate_hz"])
     use["end_s"] = use["end_s"].clip(upper=found.timeline.duration_s)
     return Operation(found, tracks, use, whole["rate_hz"], whole["detector"])

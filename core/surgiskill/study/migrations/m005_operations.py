@@ -31,9 +31,6 @@ def migrate(db: Database) -> None:
         x1 real not null, y1 real not null, x2 real not null, y2 real not null
     ) strict;
     create index detections_frame on detections (recording_id, frame);
-    create view frame_sizes as
-        select recording_id, width, height from videos
-        union all select recording_id, width, height from box_tables;
 
     create table proposals (
         id integer primary key autoincrement, key text not null unique,

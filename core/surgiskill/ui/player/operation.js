@@ -55,8 +55,8 @@ class Lanes {
     });
     Object.assign(pen, { fillStyle: ink, globalAlpha: 1, textAlign: "center" });
     const step = STEPS_S.find((each) => this.x(each) - this.x(0) > 60) ?? STEPS_S.at(-1);
-    for (let time = Math.ceil(span[0] / step) * step; this.x(time) < width - 18; time += step) {
-      pen.fillText(minutes(time), this.x(time), height - ROW / 2);
+    for (let time = Math.ceil(span[0] / step) * step; time <= span[1]; time += step) {
+      if (this.x(time) < width - 18) pen.fillText(minutes(time), this.x(time), height - ROW / 2);
     }
   }
 
@@ -129,7 +129,12 @@ class OperationPlayer extends Player {
     return changed.map((each) => this.apply(each)).at(-1);
   }
 
+  hint(text) {
+    this.area.querySelector(".hint").textContent = text;
+  }
+
   change(...changed) {
+    this.hint("");
     const before = (each) => this.proposals.find(({ key }) => key === each.key) ?? { ...each, state: "rejected" };
     this.history.push(changed.map((each) => ({ ...before(each) })).reverse());
     return this.send(changed);
@@ -155,7 +160,7 @@ class OperationPlayer extends Player {
   adjust(ends) {
     if (!this.current) return;
     const changed = { ...this.current, ...ends };
-    if (changed.start_frame >= changed.end_frame) return this.outbox.say("failed", "It must end after it starts.");
+    if (changed.start_frame >= changed.end_frame) return this.hint("It must end after it starts.");
     this.change(changed);
     this.show();
   }
@@ -163,7 +168,7 @@ class OperationPlayer extends Player {
   split() {
     const { current, index } = this;
     if (!current) return;
-    if (index <= current.start_frame || index >= current.end_frame) return this.outbox.say("failed", "Go to a moment inside it first.");
+    if (index <= current.start_frame || index >= current.end_frame) return this.hint("Go to a moment inside it first.");
     this.change({ ...current, end_frame: index }, { ...current, key: crypto.randomUUID(), start_frame: index, state: "open" });
     this.select(current);
   }
@@ -248,6 +253,7 @@ class OperationPlayer extends Player {
   }
 
   draw() {
+    if (this.replaying && !this.root.isConnected) return this.video.pause();
     super.draw();
     if (!this.info) return;
     const { video, current } = this, time = this.info.times[this.shown];

@@ -6,6 +6,7 @@ from playwright.sync_api import expect
 
 import surgiskill
 from browsing import download, go, press, serving, signed_in, upload
+from making import write
 from surgiskill import invite
 from surgiskill.study import copies
 from surgiskill.study.clips import get_clip
@@ -19,6 +20,11 @@ STOPPED_AT = "([video, end]) => video.paused && Math.abs(video.currentTime - end
 def wait_for_stop(page, side, end_s):
     video = page.locator(f"figure.{side} video").element_handle()
     page.wait_for_function(STOPPED_AT, arg=[video, end_s], polling=200, timeout=60_000)
+
+
+def wait_for_attempt(page, number):
+    """Alone: the one before stays until the run ends."""
+    expect(page.locator(".about")).to_have_text([re.compile(f"attempt {number}")])
 
 
 def check_routes(demo, link, page, uploaded):
@@ -41,7 +47,7 @@ def check_routes(demo, link, page, uploaded):
         assert own.get(f"/api/examples/{example.key}/video").status_code == 404
 
 
-def test_from_a_link_to_an_upload_to_feedback_and_to_nobody_elses(demo, open_page):
+def test_from_a_link_to_an_upload_to_feedback_and_to_nobody_elses(demo, open_page, tmp_path):
     surgiskill.withdraw_ratings(demo)
     surgiskill.create_round(demo, "Late", ["simulated rater 1"], clips=["sim_B4"])
     answer(demo, "simulated rater 1", "sim_B4", 3, MARKUP)
@@ -66,19 +72,20 @@ def test_from_a_link_to_an_upload_to_feedback_and_to_nobody_elses(demo, open_pag
         owner.close()
 
         page.get_by_text("Add a recording").click()
-        upload(page, files / "manifest.csv")
-        expect(page.get_by_text("has no channel of numbers")).to_contain_text("manifest.csv")
-        expect(page.locator(".card.raters")).to_contain_text("The mean of 3 raters")
+        upload(page, write(tmp_path / "grip.csv", "force\n" + "1\n2\n" * 99))
+        expect(page.get_by_text("has the channels force")).to_contain_text("cannot be scored")
+        expect(page.locator(".card.raters")).to_have_text([re.compile("The mean of 3 raters")])
         expect(page.locator(".curve rect.cohort")).to_have_count(3)  # few have a fourth rated
         page.locator(".comments li", has_text="<img src=").get_by_role("button").click()
         expect(page.locator("figure.own .player")).to_have_attribute("data-frame", "5")
         expect(page.locator("figure.own .player")).to_be_in_viewport()
 
         upload(page, files / "sim_A1.mp4")
-        expect(page.locator(".about")).to_contain_text("attempt 5")
-        expect(page.locator(".card.model")).to_contain_text("90% interval")
-        expect(page.locator(".card.raters")).to_contain_text("No raters' scores")
+        wait_for_attempt(page, 5)
+        expect(page.locator(".card.model")).to_have_text([re.compile("90% interval")])
         expect(page.locator(".watch")).to_have_count(3)
+        wait_for_attempt(page, 5)
+        expect(page.locator(".card.raters")).to_contain_text("No raters' scores")
         found = surgiskill.get_feedback(demo, "simulated trainee")
         page.locator(".watch").last.click()
         wait_for_stop(page, "own", found.tips[-1].moment[1])
@@ -88,7 +95,7 @@ def test_from_a_link_to_an_upload_to_feedback_and_to_nobody_elses(demo, open_pag
         check_routes(demo, link, page, get_clip(demo, found.clip_id))
         press(page, "Remove this upload")
         press(page, "Delete it")
-        expect(page.locator(".about")).to_contain_text("attempt 4")
+        wait_for_attempt(page, 4)
     assert not list(demo.folder.glob("uploads/*"))
     assert b"Missed the target" in (sent := b"".join(received))
     assert not re.search(rb"simulated ([AC-H]\b|rater)|sim_[C-H]\d|sim_A[2-4]", sent)

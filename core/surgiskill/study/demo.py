@@ -24,14 +24,13 @@ from surgiskill.study.releases import release_ratings
 from surgiskill.study.rounds import create_round
 from surgiskill.study.store import Study
 
-SKILLS = [1.6, 2.2, 2.7, 3.1, 3.5, 3.9, 4.3, 4.7]  # one for each simulated surgeon
+SKILLS = [1.8, 2.0, 2.7, 3.1, 3.5, 3.9, 4.3, 4.7]  # one for each simulated surgeon
 CLIPS_EACH = 4
 GAIN = 0.2  # in skill, from one clip to a surgeon's next
 BIASES = [-0.4, 0, 0.1, 0.3]  # one for each simulated rater
 _COMMENTS = {  # by the rater's number, and whether the clip is good
     ("1", False): (2.4, "Missed the target here. Slow down as you get close."),
     ("2", False): (4.6, "Several tries before closing. Line up once, then commit."),
-    ("3", False): (0.6, "Good, calm entry."),
     ("3", True): (1.2, "Direct approach."),
 }
 

@@ -4,6 +4,7 @@ python benchmarks/skill.py STUDY [kinematics] [video] [both]
 """
 
 import sys
+import time
 import warnings
 
 import numpy as np
@@ -116,10 +117,24 @@ def refusals(study, source):
     return pd.DataFrame(rows, [*columns, "The same, by a study of one task"]).T
 
 
+def speed(study, source):
+    """With the features at hand, beside the paper's model."""
+    rows = {}
+    for model in ("best", "paper"):
+        get_rated(study, TASKS[0], model, None, source)
+        for scheme in ("louo", "loso"):
+            start = time.perf_counter()
+            surgiskill.evaluate(study, TASKS[0], model=model, scheme=scheme, source=source)
+            seconds = time.perf_counter() - start
+            rows.setdefault(f"evaluate {TASKS[0]}, {scheme}", {})[model] = f"{seconds:.1f} s"
+    return pd.DataFrame.from_dict(rows, orient="index")
+
+
 if __name__ == "__main__":
     warnings.simplefilter("ignore", surgiskill.InputWarning)
     jigsaws = surgiskill.Study(sys.argv[1])
     for each_source in sys.argv[2:] or ("kinematics", "video", "both"):
-        for part in (scores, levels, refusals)[: 1 if each_source == "both" else None]:
+        parts = {"kinematics": (scores, levels, refusals, speed), "video": (scores, refusals)}
+        for part in parts.get(each_source, [scores]):
             title = f"{part.__name__.capitalize()} from {each_source}"
             print(as_markdown({title: part(jigsaws, each_source)}), flush=True)

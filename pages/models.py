@@ -112,8 +112,12 @@ with right:
     if stored.model.columns and (source != KINEMATICS or stored.model.log):
         st.subheader("Coefficients", anchor=False)
         coefficients = stored.coefficients
-        show_figure(figures.bars(coefficients, "points for one SD of the feature"), "coefficients")
-        st.caption("Related features share their weight, so read them together.")
+        show_figure(figures.bars(coefficients, "points for one SD"), "coefficients")
+        summed = " A statistic is summed over the channels; their means and courses are not shown."
+        st.caption(
+            "Related features share their weight, so read them together."
+            + summed * bool(stored.model.hz and stored.model.limit)
+        )
 
 st.subheader("Scores", anchor=False)
 low, high = stored.model.scale

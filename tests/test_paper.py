@@ -1,6 +1,7 @@
 """The export for a paper, and getting its numbers again."""
 
 import json
+import shutil
 import zipfile
 
 import pandas as pd
@@ -8,7 +9,7 @@ import pytest
 from playwright.sync_api import expect
 
 import surgiskill
-from browsing import go, press, serving
+from browsing import download, go, press, serving
 from making import write
 from surgiskill import InputError
 from surgiskill.publication.package import reproduce
@@ -82,8 +83,6 @@ def test_the_models_page_exports_a_zip(trials, tmp_path, page):
         go(page, "Models")
         expect(page.get_by_text("so its scores are withheld")).to_be_visible()
         press(page, "Export for a paper")
-        with page.expect_download() as download:
-            page.get_by_role("link", name="paper-loops.zip").click()
-        download.value.save_as(tmp_path / "paper.zip")
+        shutil.copy(download(page, "paper-loops.zip"), tmp_path / "paper.zip")
     assert "methods.md" in zipfile.ZipFile(tmp_path / "paper.zip").namelist()
     assert not reproduce(tmp_path / "paper.zip").differences

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from surgiskill.errors import InputError
+from surgiskill.features.channels import STATISTICS
 from surgiskill.skill.data import LINKS
 from surgiskill.skill.model import SkillModel
 from surgiskill.study.clips import find_task
@@ -51,8 +52,17 @@ class StoredModel:
 
     @property
     def coefficients(self) -> pd.Series:
-        """The twenty largest at most, in the model's order."""
+        """The twenty largest at most, in the model's order.
+
+        `best` spreads a statistic's weight over the channels, so those are summed. A channel's mean
+        and course have a sign of their own, and are left out.
+        """
         coefficients = pd.Series(self.model.coefficients, self.model.columns, dtype=float)
+        if self.model.limit:
+            statistics = coefficients.index.str.rpartition(".").get_level_values(2)
+            names = coefficients.index.where(~statistics.isin(STATISTICS), statistics)
+            summed = coefficients.groupby(names, sort=False).sum()
+            coefficients = summed[~summed.index.str.fullmatch(r"mean|.*\.course_\d+")]
         return coefficients[coefficients.abs().rank(method="first", ascending=False) <= 20]
 
     @property

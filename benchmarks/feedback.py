@@ -36,7 +36,7 @@ def make_study(task, scratch):
     study = surgiskill.Study(scratch / "study", create=True)
     with warnings.catch_warnings(action="ignore"):
         surgiskill.import_path(study, folder)
-    surgiskill.fit_model(study)
+        surgiskill.fit_model(study)
     surgiskill.release_ratings(study)
     surgiskill.release_example(study, "Suturing_C004")
     return study

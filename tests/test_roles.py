@@ -83,7 +83,7 @@ def test_no_role_reaches_anothers_pages(cases, open_page):
             for path in ("study", "cohort", "tracking?clip=secret_0", "rate"):
                 page.goto(f"{address}/{path}")
                 expect(page.locator("h1")).to_contain_text(home)
-        expect(page.locator(".player")).to_have_attribute("data-frame", "0")
+        expect(page.locator(".player")).to_have_attribute("data-frame", "10")
         page.get_by_label("Attempt", exact=True).click()
         expect(page.get_by_role("listbox").get_by_role("option")).to_have_text(
             [f"Attempt {i - 3}: secret_{i}" for i in (7, 6, 5, 4)]

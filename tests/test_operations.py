@@ -233,6 +233,7 @@ def test_proposals_are_checked_with_single_keys(study, page, tmp_path):
         assert ranges(study) == [(0, 1, "rejected"), (6, 7, "confirmed"), (7, 8, "confirmed")]
 
         page.route("**/api/operations/1?study*", lambda route: route.abort())
+        page.evaluate("navigator.sendBeacon = () => true")
         press(page, "Reject N")
         page.reload()
         expect(page.locator(".count")).to_have_text("0 to check, 1 confirmed, 2 rejected")

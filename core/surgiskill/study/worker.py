@@ -26,6 +26,7 @@ from surgiskill.study.exchange.exporting import EXPORTS, export_annotations, exp
 from surgiskill.study.importing import import_path
 from surgiskill.study.manifests import Imported
 from surgiskill.study.operations import analyze_operation
+from surgiskill.study.publishing import export_paper, paper_path
 from surgiskill.study.recordings import drop_upload_if_unused
 from surgiskill.study.store import Study
 
@@ -74,6 +75,11 @@ def _fit(study: Study, progress: Progress, **options: Any) -> str:
     from surgiskill.study.fitting import fit_model  # scikit-learn is slow to import
 
     fit_model(study, progress=progress, **options)
+    return ""
+
+
+def _paper(study: Study, progress: Progress, task: str, **options: Any) -> str:
+    export_paper(study, paper_path(study, task), [task], progress=progress, **options)
     return ""
 
 
@@ -129,6 +135,7 @@ WORK: dict[str, Callable[..., str]] = {
     "upload": _analyze,
     "operation": _operation,
     "fit": _fit,
+    "paper": _paper,
     "train": _train,
     "gestures": _gestures,
     "suggest": _suggest,
@@ -140,7 +147,7 @@ WORK: dict[str, Callable[..., str]] = {
 # Someone is waiting for a playback copy or an upload, so those never queue behind the rest.
 LANES = [
     *(["playback"], ["round"], ["overlay"], ["train", "gestures"], ["upload"]),
-    ["import", "export", "analyze", "operation", "fit", "compare", "suggest"],
+    ["import", "export", "analyze", "operation", "fit", "paper", "compare", "suggest"],
 ]
 
 

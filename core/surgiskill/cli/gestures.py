@@ -42,12 +42,13 @@ def find(
     if study and clip and not path:
         if (found := surgiskill.find_gestures(study, clip)).empty:
             raise InputError(f"{clip}: no gestures: {found.attrs['missing']}.")
-    elif path and not clip and (task := task or (study and find_task(study, None))):
+    elif path and not clip and (task or study):
+        name = find_task(study, None) if study and not task else str(task)
         if out:
             refuse_overwriting(path, out)
         signal = surgiskill.read_signal(path, hz)
         try:
-            found = surgiskill.recognise_gestures(signal, task, study)
+            found = surgiskill.recognise_gestures(signal, name, study)
         except InputError as error:
             raise InputError(f"{path.name}: no gestures: {error}.") from error
     else:

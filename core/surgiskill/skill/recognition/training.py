@@ -130,8 +130,8 @@ class _Batches:
         knots = rng.normal(0, self.recipe.pace) + rng.normal(0, self.recipe.pace, 12)
         places = np.exp(np.interp(np.linspace(0, 11, self.crop), range(12), knots)).cumsum()
         middle = rng.choice(np.flatnonzero(self.targets[trial].any(axis=1)))
-        ends = sorted([-MARGIN, length + MARGIN - places[-1]])
-        places += np.clip(middle - places[-1] / 2, *ends)
+        first, last = sorted([-MARGIN, length + MARGIN - places[-1]])
+        places += np.clip(middle - places[-1] / 2, first, last)
         is_inside = (places > -0.5) & (places < length - 0.5)
         targets = take(self.targets[trial], places) * is_inside[:, None]
         return take(self.inputs[trial], places), targets, is_inside

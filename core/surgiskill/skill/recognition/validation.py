@@ -49,7 +49,8 @@ def predict_trial(model: Recogniser, known: list[Trial], trial: Trial) -> pd.Dat
     table = pd.DataFrame({"clip": trial.name, "truth": trial.labels, "predicted": reading.gestures})
     return table.assign(
         frame=table.index,
-        withheld=model.doubt(trial.signal, reading) or np.where(reading.is_active, None, PAUSE),
+        withheld=model.doubt(trial.signal, reading)
+        or pd.Series(PAUSE, table.index).mask(reading.is_active),
         constant=names[counts.sum(axis=0).argmax()],
         timing=names[counts.argmax(axis=1)[_parts(trial)]],
     )[trial.labels != ""]

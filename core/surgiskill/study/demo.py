@@ -1,12 +1,13 @@
 """The demo: a simulated study that goes through the same import, detector and fit as a real one."""
 
 import tempfile
+import warnings
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
-from surgiskill.errors import InputError
+from surgiskill.errors import InputError, InputWarning
 from surgiskill.formats.tables import write_csv
 from surgiskill.progress import Progress, no_progress, part_of
 from surgiskill.rating.answers import Answer
@@ -82,7 +83,9 @@ def _build(study: Study, progress: Progress) -> None:
     _simulate_round(study, rated, rng)
     analyze_clips(study, progress=part_of(progress, 0.6, 0.95))
     for source in reversed(SOURCES):
-        fit_model(study, source=source)
+        # The weakest clip can be too far from the others to be scored, and the pages say so.
+        with warnings.catch_warnings(action="ignore", category=InputWarning):
+            fit_model(study, source=source)
     clips = list(rated)[:: len(rated) // 5]
     create_round(
         study, "Try it", [get_owner(study).name], clips=clips[1:], practice={clips[0]: None}

@@ -35,7 +35,7 @@ def show_gesture_model(study: Study) -> None:
                 start("gestures", title, task=task, measure=measure)
     st.caption(
         "Mark a few clips on the Timeline tab, train, then correct what the model predicts for "
-        "the others and train again. Training takes a minute or two, and measuring as long for "
+        "the others and train again. Training takes about a minute, and measuring as long for "
         "each surgeon."
     )
     if report := get_report(study, task):

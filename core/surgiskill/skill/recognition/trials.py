@@ -24,7 +24,7 @@ class Trial:
 
 @dataclass(frozen=True)
 class Recipe:
-    members: int = 2
+    members: int = 1  # networks, which are averaged
     width: int = 96
     epochs: float = 120
     max_updates: int = 400

@@ -31,7 +31,7 @@ def learning_curves(
     for i, surgeon in enumerate(chosen):
         rows, colour = (
             cohort[cohort["surgeon"] == surgeon].dropna(subset=column),
-            qualitative.Safe[i % 10],
+            qualitative.D3[i % 10],
         )
         ends = {
             "array": rows[f"{column}_high"] - rows[column],

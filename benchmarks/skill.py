@@ -11,11 +11,12 @@ import numpy as np
 import pandas as pd
 
 import surgiskill
+from surgiskill.features.sets import HANDS
 from surgiskill.skill.fit import fit_best
 from surgiskill.skill.model import NO_BETTER
 from surgiskill.skill.tables import as_markdown
 from surgiskill.skill.validation import apart_from
-from surgiskill.study.measured import get_rated
+from surgiskill.study.measured import get_rated, measured_table
 
 TASKS = ("suturing", "knot_tying", "needle_passing")
 SHUFFLES, RESAMPLES = 40, 1000
@@ -117,6 +118,28 @@ def refusals(study, source):
     return pd.DataFrame(rows, [*columns, "The same, by a study of one task"]).T
 
 
+def paths(study, source):
+    """How the length of each tool's path in the video goes with the robot's own record of it."""
+    rows = {}
+    for task in TASKS:
+        clips = measured_table(study, task, "both", [HANDS]).query("has_signals")
+        seconds = clips["duration_s"]
+        # JIGSAWS's "slave right" is the tool on the picture's left.
+        for side, arm in (("left", "slave_right"), ("right", "slave_left")):
+            robot = clips[f"{arm}.path_length"]
+            seen, steady = (clips[f"robot_{side}.{n}"] for n in ("distance", "steady_distance"))
+            pairs = {
+                "`distance`": (seen, robot),
+                "`steady_distance`": (steady, robot),
+                "The clip's length": (seconds, robot),
+                "`distance` a second": (seen / seconds, robot / seconds),
+            }
+            rows[f"{task}, {side}"] = {
+                name: f"{a.corr(b, method='spearman'):.2f}" for name, (a, b) in pairs.items()
+            }
+    return pd.DataFrame.from_dict(rows, orient="index")
+
+
 def speed(study, source):
     """With the features at hand, beside the paper's model."""
     rows = {}
@@ -134,7 +157,7 @@ if __name__ == "__main__":
     warnings.simplefilter("ignore", surgiskill.InputWarning)
     jigsaws = surgiskill.Study(sys.argv[1])
     for each_source in sys.argv[2:] or ("kinematics", "video", "both"):
-        parts = {"kinematics": (scores, levels, refusals, speed), "video": (scores, refusals)}
+        parts = {"kinematics": (scores, levels, refusals, speed), "video": (scores, refusals, paths)}
         for part in parts.get(each_source, [scores]):
             title = f"{part.__name__.capitalize()} from {each_source}"
             print(as_markdown({title: part(jigsaws, each_source)}), flush=True)

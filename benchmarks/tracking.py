@@ -130,7 +130,7 @@ def main(folders, seeds, rates, folder):
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("folders", type=Path, nargs="*")
-    parser.add_argument("--seeds", type=int, nargs="*", default=range(100, 106))
+    parser.add_argument("--seeds", type=int, nargs="*", default=range(200, 206))
     parser.add_argument("--rates", type=int, nargs="+", default=[5, 25])
     parser.add_argument("--keep", type=Path, help="A folder that keeps clips and boxes for reuse.")
     given = parser.parse_args()

@@ -171,6 +171,19 @@ def test_two_graspers_that_meet_both_keep_their_boxes():
     )
 
 
+def test_two_that_touch_and_turn_back_are_told_apart_by_their_shafts():
+    xs = 0.5 - 0.03 * np.abs(np.arange(-10, 11))
+    clear = np.where(np.abs(np.arange(-10, 11)) > 3, 0.5, 0)
+    left, right = (
+        boxes_at([(x, y) for x in way], label="grasper", half=16).assign(entry_deg=entry_deg)
+        for way, y, entry_deg in [(xs, 0.475, 180), (1 - xs, 0.525, 0)]
+    )
+    for weight, ends in [(clear, [0.2, 0.8]), (0, [0.8, 0.2])]:  # with no shafts, they pass
+        tracks = track(left.assign(entry_weight=weight), right.assign(entry_weight=weight)).tracks
+        paths = tracks.groupby("track_id")["x"].agg(["first", "last"]).sort_values("first")
+        assert paths["last"].tolist() == pytest.approx(ends, abs=0.02)
+
+
 def test_a_pair_has_features_for_each_side_and_a_signal(tmp_path):
     time_s = np.arange(81) / 5
     swing = 0.1 * np.sin(time_s * np.pi / 2)

@@ -13,6 +13,7 @@ from surgiskill.track.looks import CLEAR_ENTRY, LOOK_COLUMNS
 from surgiskill.track.naming import settle_labels
 from surgiskill.track.poses import find_poses, place_boxes
 from surgiskill.track.trails import LONGEST_MEMORY_S, Sighting, Trail
+from surgiskill.track.untangle import untangle
 
 SEARCH_RANGE = 0.5  # in a picture of area 1, around where an instrument is expected
 
@@ -33,22 +34,27 @@ def link_boxes(
         return boxes.assign(track_id=0, detected_label=boxes["label"])
     linker = _Linker(_sight(boxes, width, height, rate_hz, camera), rate_hz)
     boxes = boxes.assign(track_id=linker.run(boxes))
-    boxes = settle_labels(boxes[~boxes.groupby("track_id")["covered"].transform("first")], rate_hz)
+    boxes = boxes[~boxes.groupby("track_id")["covered"].transform("first")]
+    boxes = settle_labels(boxes.assign(track_id=untangle(boxes, _entries(boxes), rate_hz)), rate_hz)
     return boxes.assign(entry_deg=boxes["entry_deg"].where(boxes["entry_weight"] > CLEAR_ENTRY))
+
+
+def _entries(boxes: pd.DataFrame) -> np.ndarray:
+    entry_deg, weight = boxes[["entry_deg", "entry_weight"]].fillna(0).to_numpy(float).T
+    return (weight / (2 * CLEAR_ENTRY)).clip(0, 1) * np.exp(1j * np.radians(entry_deg))
 
 
 def _sight(
     boxes: pd.DataFrame, width: int, height: int, rate_hz: float, camera: pd.DataFrame | None
 ) -> list[Sighting]:
     poses = find_poses(camera, boxes["frame"], width, height)
-    entry_deg, weight, light = boxes[LOOK_COLUMNS].fillna(0).to_numpy(float).T
     columns = [
         boxes["sample"] / rate_hz,
         *place_boxes(boxes, width, height),
         poses.turn,
         poses.shift,
-        (weight / (2 * CLEAR_ENTRY)).clip(0, 1) * np.exp(1j * np.radians(entry_deg)),
-        light,
+        _entries(boxes),
+        boxes["shaft_light"].fillna(0),
         boxes["label"],
         boxes["score"].clip(0.01, 1),
         boxes["covered"],

@@ -24,9 +24,7 @@ def settle_labels(boxes: pd.DataFrame, rate_hz: float) -> pd.DataFrame:
             gaps_s = np.diff(samples[rows]) / rate_hz
             held = iou(corners[rows[:-1]], corners[rows[1:]]) * np.exp(-2 * gaps_s)
             costs = _AFTER_A_JUMP_S + _IN_PLAIN_SIGHT_S * held
-            settled[rows] = _best_labels(
-                codes[rows].tolist(), evidence[rows].tolist(), costs.tolist()
-            )
+            settled[rows] = best_path(codes[rows].tolist(), evidence[rows].tolist(), costs.tolist())
         is_first = np.diff(settled[rows], prepend=-1) != 0
         starts[rows] = rows[is_first][is_first.cumsum() - 1]
     return boxes.assign(
@@ -34,7 +32,7 @@ def settle_labels(boxes: pd.DataFrame, rate_hz: float) -> pd.DataFrame:
     )
 
 
-def _best_labels(labels: list[int], evidence: list[float], costs: list[float]) -> list[int]:
+def best_path(labels: list[int], evidence: list[float], costs: list[float]) -> list[int]:
     """Viterbi's path: the most evidence, less the cost of each change from one box to the next."""
     totals, before = dict.fromkeys(sorted(set(labels)), 0.0), []
     for label, weight, cost in zip(labels, evidence, [0, *costs], strict=True):

@@ -35,6 +35,7 @@ class Trail:
     """A track's state. It is kept in the scene's first picture, where the camera cannot move it."""
 
     def __init__(self, seen: Sighting, rate_hz: float) -> None:
+        self._unbroken_s = 1.5 / rate_hz
         self._memory_s = (max(1, round(MEMORY_S * rate_hz)) + 1.5) / rate_hz
         self._last, self._velocity, self._count = seen, 0j, 0
         self._size, self._entry, self._light = 0.0, 0j, 0.0
@@ -80,9 +81,10 @@ class Trail:
             + 2 * math.log(spread / 0.06)
             + min(abs(_log_size(seen) - self._size) / 0.3, 3)
             + 3 * unlike * seen.score
-            + 3 * clarity
-            - 5 * agreement
+            + 2.1 * clarity
+            - 3.5 * agreement
             + clarity * min(abs(seen.shaft_light - self._light) / 0.15, 2)
+            - 5 * (gap_s < self._unbroken_s and not seen.covered) * math.exp(-(miss**2) / 4)
             + 2 * seen.covered
             + 2 / self._count
         )

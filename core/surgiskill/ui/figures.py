@@ -32,9 +32,8 @@ def feature_title(column: str, *, unit: bool = False) -> str:
     if column == "duration_s":
         return "clip length (s)" if unit else "clip length"
     label, _, feature = column.rpartition(".")
-    words = {"spread_0": "SD", "spread_1": "total variation"}.get(feature, feature)
     units = ALL_FEATURES | METRICS
-    title = escape(f"{label} {words}".replace("_", " ")).strip()
+    title = escape(f"{label} {feature}".replace("_", " ")).strip()
     return f"{title} ({units[feature]})" if unit and feature in units else title
 
 

@@ -157,7 +157,10 @@ if __name__ == "__main__":
     warnings.simplefilter("ignore", surgiskill.InputWarning)
     jigsaws = surgiskill.Study(sys.argv[1])
     for each_source in sys.argv[2:] or ("kinematics", "video", "both"):
-        parts = {"kinematics": (scores, levels, refusals, speed), "video": (scores, refusals, paths)}
+        parts = {
+            "kinematics": (scores, levels, refusals, speed),
+            "video": (scores, refusals, paths),
+        }
         for part in parts.get(each_source, [scores]):
             title = f"{part.__name__.capitalize()} from {each_source}"
             print(as_markdown({title: part(jigsaws, each_source)}), flush=True)

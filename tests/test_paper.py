@@ -83,6 +83,7 @@ def test_the_models_page_exports_a_zip(trials, tmp_path, page):
         go(page, "Models")
         expect(page.get_by_text("so its scores are withheld")).to_be_visible()
         press(page, "Export for a paper")
+        expect(page.get_by_role("link", name="paper-loops.zip")).to_be_visible()
         shutil.copy(download(page, "paper-loops.zip"), tmp_path / "paper.zip")
     assert "methods.md" in zipfile.ZipFile(tmp_path / "paper.zip").namelist()
     assert not reproduce(tmp_path / "paper.zip").differences

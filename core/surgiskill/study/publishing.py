@@ -11,7 +11,7 @@ from surgiskill.progress import Progress, no_progress, part_of
 from surgiskill.skill.data import LEVEL, MIN_CLIPS
 from surgiskill.study.clips import find_task, list_clips
 from surgiskill.study.exchange.exporting import EXPORTS
-from surgiskill.study.items import find_item, list_items
+from surgiskill.study.items import list_items
 from surgiskill.study.measured import get_rated
 from surgiskill.study.ratings import get_ratings, get_truth
 from surgiskill.study.store import Study
@@ -77,7 +77,7 @@ def _find_tasks(study: Study, targets: Sequence[str]) -> list[str]:
         items = [item.name for item in list_items(study, task)]
         if not items or (target and plain_name(target) not in items):
             return 0
-        return clips.index.isin(get_truth(study, find_item(study, task, target).name).index).sum()
+        return clips.index.isin(get_truth(study, plain_name(target) or items[0]).index).sum()
 
     tasks = [
         task

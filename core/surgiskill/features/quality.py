@@ -64,7 +64,7 @@ class Quality:
         known = 1 if self.camera_known_share is None else self.camera_known_share
         return [
             ("it is too dark", self.dark_share or 0),
-            ("it shows no tissue", self.hidden_share or 0),
+            ("it shows a dissolve or no tissue", self.hidden_share or 0),
             ("it is blurred or featureless", self.blurred_share or 0),
             (CAMERA_UNKNOWN, 1 - known),
         ]

@@ -1,8 +1,5 @@
 """What the detector's benchmarks share: the operations' roles, and harder copies of a picture."""
 
-import itertools
-
-import av
 import cv2
 import numpy as np
 import pandas as pd
@@ -10,7 +7,7 @@ import pandas as pd
 from surgiskill.boxes import XYXY, area, iou
 from surgiskill.detect.augment import move_boxes
 from surgiskill.detect.measure import measure_detections
-from surgiskill.training import Sample, detect_samples, read_folder, read_samples
+from surgiskill.training import detect_samples, read_folder, read_samples
 
 TRAINING, VALIDATION, TEST = ["v01", "v03", "v06", "v09"], ["v05", "v08"], ["v04", "v10"]
 CUT = "cut"
@@ -23,6 +20,11 @@ def tables(folder, operations, without=None):
     shown = pictures["source"].isin(boxes["source"][boxes["label"] == without])
     pictures = pictures[pictures["operation"].isin(operations) & ~shown]
     return pictures, boxes[boxes["source"].isin(pictures["source"])]
+
+
+def together(*sets):
+    """Several sets' tables as one."""
+    return [pd.concat(each, ignore_index=True) for each in zip(*sets, strict=True)]
 
 
 def warped(sample, degrees=0, zoom=1):
@@ -83,20 +85,3 @@ def robustness(detector, pictures, boxes, every=1):
         samples = read_samples(pictures[:: 1 if name == "clean" else every], boxes)
         rows[name] = ap50(detector, map(change, samples))
     return pd.DataFrame(rows).T
-
-
-def robot_samples(folder, every=5):
-    """EndoVis 2015's frames, with a box round the head of each instrument."""
-
-    def frames(path):
-        with av.open(str(path)) as container:
-            for frame in itertools.islice(container.decode(video=0), 0, None, every):
-                yield frame.to_ndarray(format="rgb24")
-
-    for video in sorted(folder.glob("*/Video.avi")):
-        masks = [frames(path) for path in sorted(video.parent.glob("*Segmentation.avi"))]
-        for picture, *shades in zip(frames(video), *masks, strict=False):
-            heads = [cv2.medianBlur(cv2.inRange(shade[..., 0], 40, 110), 7) for shade in shades]
-            places = np.array([cv2.boundingRect(head) for head in heads if head.any()], float)
-            boxes = np.hstack([places[:, :2], places[:, :2] + places[:, 2:]])
-            yield Sample(video.name, video.parent.name, picture, boxes, ["robot"] * len(boxes))

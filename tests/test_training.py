@@ -14,9 +14,13 @@ from torchvision.models.detection import fasterrcnn_resnet50_fpn
 
 from making import write
 from surgiskill import Detector
+from surgiskill.detect.detector import open_session
+from surgiskill.detect.loss import imitation_loss
 from surgiskill.detect.measure import measure_detections
-from surgiskill.detect.network import Network
+from surgiskill.detect.model_file import load_weights
+from surgiskill.detect.network import Network, Readable
 from surgiskill.detect.paper import PaperLearner
+from surgiskill.detect.recipes import DISTILLED
 from surgiskill.errors import InputError
 from surgiskill.resources import STARTER_DETECTOR
 from surgiskill.simulate.render import draw_random_picture
@@ -27,6 +31,7 @@ from surgiskill.training import (
     detect_samples,
     fine_tuning,
     fit_detector,
+    read_folder,
 )
 
 TINY = replace(fine_tuning(8), epochs=3, crops=4, batch=2)
@@ -115,6 +120,47 @@ def test_a_cancelled_run_resumes_to_the_same_weights(tmp_path):
     resumed = weights(fit("a.onnx", shares.append))
     assert len(shares) == 2
     assert resumed == weights(fit("b.onnx", shares.append)) != weights(STARTER_DETECTOR)
+
+
+def test_a_student_imitates_a_transformer(tmp_path):
+    samples, small = drawn(8, "ab"), replace(TINY.variation, crop=(64, 64))
+    teacher, student = (
+        replace(each, pretrained=False, epochs=1, crops=2, batch=2, variation=small)
+        for each in DISTILLED
+    )
+    teacher = replace(teacher, backbone="vit_tiny_patch16_224")
+    path = fit_detector(samples, tmp_path / "teacher.onnx", teacher)
+    network, picture = Network(teacher.backbone, 2, pretrained=False), samples[0].picture[:96, :160]
+    load_weights(network, path)
+    exported = open_session(path.read_bytes()).run(None, {"pictures": picture[None]})[0]
+    expected = Readable(network).eval()(torch.from_numpy(picture[None]))
+    assert exported == pytest.approx(expected.detach().numpy(), abs=1e-3)
+
+    taught = fit_detector(samples, tmp_path / "taught.onnx", student, start=path)
+    alone = fit_detector(samples, tmp_path / "alone.onnx", replace(student, imitate=0))
+    assert weights(taught).keys() == weights(alone).keys() and weights(taught) != weights(alone)
+    renamed = [each._replace(labels=["forceps"] * len(each.labels)) for each in samples]
+    with pytest.raises(InputError, match="a teacher needs the same labels"):
+        fit_detector(renamed, tmp_path / "other.onnx", student, start=path)
+
+
+def test_imitation_is_best_at_the_teachers_answer():
+    taught = torch.randn(2, 4, 4, 8, generator=torch.Generator().manual_seed(0))
+    least = imitation_loss(taught, taught)
+    for channel in range(8):
+        moved = taught + 0.5 * (torch.arange(8) == channel)
+        assert imitation_loss(moved, taught) > least
+
+
+def test_stills_in_a_table_are_grouped_by_operation(tmp_path):
+    names = ["op1_5", "op1_6", "op2_5"]
+    for name in names:
+        cv2.imwrite(str(tmp_path / f"{name}.png"), np.zeros((20, 20, 3), np.uint8))
+    rows = [f"{name},0,hook,1,1,9,9" for name in names]
+    write(tmp_path / "boxes.csv", "\n".join(["source,frame,label,x1,y1,x2,y2", *rows]))
+    assert list(read_folder(tmp_path)[0]["operation"]) == ["op1", "op1", "op2"]
+    with pytest.raises(InputError, match="op1_5: two of the folders"):
+        read_folder(tmp_path, tmp_path)
 
 
 def test_fixed_norms_give_the_same_answer():

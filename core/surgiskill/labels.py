@@ -13,6 +13,7 @@ COLOURS = {
     "grasper": "#009E73",
     "hook": "#E69F00",
     "irrigator": "#CC79A7",
+    "robot": "#D55E00",
     "scissors": "#F0E442",
     BAG: "#999999",
 }

@@ -25,10 +25,17 @@ from surgiskill.formats.images import read_image
 from surgiskill.progress import Progress, no_progress, part_of
 from surgiskill.simulate.render import draw_random_picture
 
-__all__ = ["FROM_SCRATCH", "PAPER", "STARTER", "Recipe", "Sample", "fine_tuning", "fit_detector"]
+__all__ = [
+    "FROM_SCRATCH",
+    "PAPER",
+    "STARTER",
+    "Recipe",
+    "Sample",
+    "fine_tuning",
+    "fit_detector",
+]
 
 MIN_BOXES = 10
-RENDERED_SHARE = 0.04  # so that the demo's clips go through the same detector as real video
 _RENDERED = "simulated"
 _CURVE_PICTURES = 200  # of the validation pictures, measured after each epoch
 
@@ -50,9 +57,9 @@ def fit_detector(
 ) -> Path:
     """Train a detector and write it to `path`, as ONNX.
 
-    `start` is a detector to go on from, whose labels are kept. `validation` comes from other
-    operations. It calibrates the scores, and gives `on_epoch` a `map50` beside `epoch` (from 1)
-    and `loss`. The two sets need two operations between them, and `samples` MIN_BOXES boxes.
+    `start` is a detector to go on from, or to imitate, and its labels are kept. `validation` comes
+    from other operations. It calibrates the scores, and gives `on_epoch` a `map50` beside `epoch`
+    (from 1) and `loss`. The sets need two operations between them, and `samples` MIN_BOXES boxes.
 
     `progress` may raise to cancel. The same call then goes on after the last whole epoch, which
     is kept in a folder `checkpoints` beside `path` until the model is written.
@@ -61,7 +68,7 @@ def fit_detector(
     # Read when torch loads. Threads that spin while they wait crawl on a machine that is also busy.
     os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
     first = Detector(start) if start else None
-    if first:
+    if first and not recipe.imitate:
         recipe = _fit_to(recipe, first, Path(start or "").name)
     if recipe.network == "paper":  # it would learn that an instrument with no box is tissue
         samples = (sample for sample in samples if sample.complete)
@@ -77,7 +84,7 @@ def fit_detector(
             "labels": known + sorted(set(store.labels) - set(known)),
             **asdict(recipe),
             "operations": sorted(store.operations - {_RENDERED}),
-            "calibration": first.calibration if first else UNCALIBRATED,
+            "calibration": first.calibration if first and not recipe.imitate else UNCALIBRATED,
             "start": first and {**first.about, "memory": None},
             "run": hashlib.sha256(repr(given).encode()).hexdigest()[:16],
         }
@@ -174,11 +181,19 @@ def detect_samples(
     )
 
 
-def read_folder(folder: Path) -> tuple[pd.DataFrame, pd.DataFrame]:
-    """A data set's pictures (`source, path, operation`) and their boxes, in any format.
+def read_folder(*folders: Path) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """Data sets' pictures (`source, path, operation`) and their boxes, in any format.
 
     A still is named `operation_frame`, and a video is an operation.
     """
+    sets = zip(*map(_read_set, folders), strict=True)
+    pictures, boxes = (pd.concat(tables, ignore_index=True) for tables in sets)
+    for name in pictures["source"][pictures["source"].duplicated()]:
+        raise InputError(f"{name}: two of the folders have a picture of that name.")
+    return pictures, boxes
+
+
+def _read_set(folder: Path) -> tuple[pd.DataFrame, pd.DataFrame]:
     found = read_annotations(folder)
     frames = found.frames
     for place in frames["place"][frames["path"].isna()]:
@@ -186,8 +201,9 @@ def read_folder(folder: Path) -> tuple[pd.DataFrame, pd.DataFrame]:
     if found.boxes.empty:
         raise InputError(f"{folder.name}: holds no box.")
     stills, videos = frames["source"], frames["source"].combine(frames["frame"], frame_name)
-    operations = stills.mask(frames["is_still"], stills.str.rsplit("_", n=1).str[0])
-    frames = frames.assign(name=stills.where(frames["is_still"], videos), operation=operations)
+    is_still = frames["is_still"] | (stills == [Path(path).stem for path in frames["path"]])
+    operations = stills.mask(is_still, stills.str.rsplit("_", n=1).str[0])
+    frames = frames.assign(name=stills.where(is_still, videos), operation=operations)
     boxes = found.boxes.merge(frames[["source", "frame", "name"]])[["name", "label", *XYXY]]
     pictures, names = frames[["name", "path", "operation"]], {"name": "source"}
     return pictures.rename(columns=names), boxes.rename(columns=names)
@@ -212,12 +228,11 @@ def fit_phases(
     progress: Progress = no_progress,
 ) -> Path:
     """Train with each recipe in turn, on `read_folder`'s tables. Finished phases are kept."""
-    is_starter = phases[0].network == "small" and start is None
-    is_starter &= {"clipper", "grasper"} <= set(boxes["label"])
+    knows_demo = {"clipper", "grasper"} <= set(boxes["label"])
     ends = np.cumsum([0] + [phase.epochs for phase in phases]) / sum(p.epochs for p in phases)
     for number, phase in enumerate(phases, 1):
         rng = np.random.default_rng(phase.seed)
-        count = round(RENDERED_SHARE * len(pictures)) * is_starter
+        count = round(phase.simulated * len(pictures)) * knows_demo
         rendered = (Sample(_RENDERED, _RENDERED, *draw_random_picture(rng)) for _ in range(count))
         earlier = path.parent / "checkpoints" / f"{path.stem}-phase-{number}.onnx"
         start = fit_detector(

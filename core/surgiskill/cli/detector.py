@@ -1,5 +1,6 @@
 """The command that trains a detector."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Any, Literal
@@ -9,17 +10,17 @@ from typer import Argument, Option
 from surgiskill.cli.output import progress_bar, show_table
 from surgiskill.errors import InputError
 
-Choice = Literal["starter", "fine-tune", "paper"]
+Choice = Literal["starter", "distilled", "extend", "fine-tune", "paper"]
 
 
 def train(
-    folder: Annotated[
-        Path, Argument(help="Pictures named operation_frame, with boxes in any format.")
+    folders: Annotated[
+        list[Path], Argument(help="Pictures named operation_frame, with boxes in any format.")
     ],
     out: Annotated[Path, Option(help="The folder for the models, figures and checkpoints.")],
     recipe: Annotated[Choice, Option(help="How to train.")] = "starter",
     start: Annotated[
-        Path | None, Option(help="The detector to fine-tune. [default: the starter]")
+        Path | None, Option(help="The detector to go on from. [default: the starter]")
     ] = None,
     test: Annotated[list[str] | None, Option(help="An operation to test on. Repeatable.")] = None,
     epochs: Annotated[int | None, Option(min=1, help="In each phase of the recipe.")] = None,
@@ -32,26 +33,34 @@ def train(
 ) -> None:
     """Train a detector and report AP and AR. The same command resumes."""
     from surgiskill import training
+    from surgiskill.detect import recipes
     from surgiskill.resources import STARTER_DETECTOR
 
     training.check_torch()
     if (weights or side) and recipe != "paper":
         raise InputError("--weights and --side go with --recipe paper.")
-    if start and recipe == "starter":
-        raise InputError("--start goes with --recipe fine-tune or paper.")
-    pictures, boxes = training.read_folder(folder)
-    if recipe == "fine-tune":
-        phases, start = [training.fine_tuning(len(pictures))], start or STARTER_DETECTOR
-    else:
-        phases = [training.PAPER] if recipe == "paper" else list(training.STARTER)
+    if start and recipe in ("starter", "distilled"):
+        raise InputError("--start goes with --recipe extend, fine-tune or paper.")
+    pictures, boxes = training.read_folder(*folders)
+    ready: dict[str, Sequence[recipes.Recipe]] = {
+        "starter": recipes.STARTER,
+        "distilled": recipes.DISTILLED,
+        "extend": [recipes.EXTEND],
+        "fine-tune": [recipes.fine_tuning(len(pictures))],
+        "paper": [recipes.PAPER],
+    }
+    if recipe in ("extend", "fine-tune"):
+        start = start or STARTER_DETECTOR
     chosen: dict[str, Any] = {
         "epochs": epochs,
-        "backbone": backbone,
         "weights": weights,
         "pixels": side and side**2,
     }
     chosen = {name: value for name, value in chosen.items() if value is not None}
-    phases = [replace(phase, pretrained=pretrained, **chosen) for phase in phases]
+    phases = [replace(phase, pretrained=pretrained, **chosen) for phase in ready[recipe]]
+    if backbone:  # but a teacher keeps its own
+        first = int(recipe == "distilled")
+        phases[first:] = [replace(phase, backbone=backbone) for phase in phases[first:]]
     if measure:
         with progress_bar("Training without the test operations") as progress:
             test, table = training.measure_recipe(

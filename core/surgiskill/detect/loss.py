@@ -4,7 +4,6 @@ import numpy as np
 import torch
 from torch import Tensor
 from torch.nn import functional as F
-from torchvision.ops import generalized_box_iou_loss
 
 from surgiskill.detect.detector import STRIDE
 from surgiskill.detect.network import distances
@@ -44,14 +43,43 @@ def compute_loss(grid: Tensor, targets: Tensor, before: Tensor | None = None) ->
     wanted, known = targets[..., PRESENCE], targets[..., KNOWN]
     if before is not None:
         wanted, known = before[..., 4].sigmoid().lerp(wanted, known), torch.ones_like(known)
-    missed = F.binary_cross_entropy_with_logits(grid[..., 4], wanted, known, reduction="none")
-    presence = (missed * (grid[..., 4].sigmoid() - wanted).abs()).sum() / wanted.sum().clamp(min=1)
-    own = targets[..., WEIGHT] > 0
-    cells, truth = grid[own], targets[own]
-    signs = grid.new_tensor([-1, -1, 1, 1])
-    box = generalized_box_iou_loss(distances(cells) * signs, truth[:, :4] * signs)
-    label = F.cross_entropy(
-        cells[:, 5:], truth[:, LABEL].long(), reduction="none", label_smoothing=0.02
+    count = grid.shape[-1] - 5
+    labels = (
+        0.98 * (targets[..., LABEL, None] == torch.arange(count, device=grid.device)) + 0.02 / count
     )
-    weight = truth[:, WEIGHT] / truth[:, WEIGHT].sum().clamp(min=1)
-    return 2 * presence + (weight * (2.5 * box + 0.7 * label)).sum()
+    return _compare(grid, targets[..., :4], wanted, labels, targets[..., WEIGHT], known)
+
+
+def imitation_loss(grid: Tensor, taught: Tensor) -> Tensor:
+    """The same loss against a teacher's grid, which also sees the instruments that lack a box."""
+    presence, labels = taught[..., 4].sigmoid(), taught[..., 5:].softmax(-1)
+    return _compare(grid, distances(taught), presence, labels, presence**2, None)
+
+
+def _compare(
+    grid: Tensor,
+    sides: Tensor,
+    presence: Tensor,
+    labels: Tensor,
+    weight: Tensor,
+    known: Tensor | None,
+) -> Tensor:
+    missed = F.binary_cross_entropy_with_logits(grid[..., 4], presence, known, reduction="none")
+    missed = (missed * (grid[..., 4].sigmoid() - presence).abs()).sum() / presence.sum().clamp(
+        min=1
+    )
+    label = -(labels * grid[..., 5:].log_softmax(-1)).sum(-1)
+    cells = 2.5 * _giou_loss(distances(grid), sides) + 0.7 * label
+    return 2 * missed + (weight * cells).sum() / weight.sum().clamp(min=1)
+
+
+def _giou_loss(a: Tensor, b: Tensor) -> Tensor:
+    """For distances from one point. torchvision's selects rows, which makes a GPU wait."""
+
+    def area(sides: Tensor) -> Tensor:
+        width, height = (sides[..., :2] + sides[..., 2:]).clamp(min=0).unbind(-1)
+        return width * height
+
+    shared, around = area(a.minimum(b)), area(a.maximum(b)) + 1e-7
+    union = area(a) + area(b) - shared + 1e-7
+    return 2 - shared / union - union / around

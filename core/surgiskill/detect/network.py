@@ -1,31 +1,18 @@
 """The small network: a timm backbone and an anchor-free head at stride 16."""
 
-import logging
 from functools import partial
 from itertools import pairwise
 from typing import Any
 
-import timm
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from surgiskill.errors import InputError
+from surgiskill.detect.backbones import make_backbone
 
 WIDTH = 128
 
 Features = tuple[Tensor, Tensor]  # the backbone's, at strides 16 and 32
-
-
-def make_backbone(name: str, **options: Any) -> Any:
-    """One of timm's own models. A name from a model file must not point anywhere else."""
-    if not timm.is_model(name):
-        raise InputError(f"{name}: timm has no model of that name.")
-    logging.getLogger("timm").setLevel(logging.ERROR)  # it lists the classifier's unused weights
-    try:
-        return timm.create_model(name, **options)
-    except (OSError, RuntimeError, ValueError) as error:
-        raise InputError(f"{name}: could not be loaded from the model hub ({error})") from error
 
 
 def _conv(inputs: int, outputs: int, size: int = 1, groups: int = 1) -> nn.Sequential:
@@ -54,13 +41,11 @@ class Network(nn.Module):
 
     def __init__(self, backbone: str, labels: int, *, pretrained: bool = True) -> None:
         super().__init__()
-        self.backbone = make_backbone(
-            backbone, pretrained=pretrained, features_only=True, out_indices=(-3, -2, -1)
-        )
-        settings = self.backbone.pretrained_cfg
+        self.backbone = make_backbone(backbone, pretrained)
+        settings = self.backbone.model.pretrained_cfg
         self.mean = nn.Buffer(255 * torch.tensor(settings["mean"]).view(3, 1, 1))
         self.scale = nn.Buffer(1 / (255 * torch.tensor(settings["std"]).view(3, 1, 1)))
-        fine, middle, coarse = self.backbone.feature_info.channels()
+        fine, middle, coarse = self.backbone.channels
         self.fine = _conv(fine, WIDTH)
         self.middle = _conv(middle, WIDTH)
         self.coarse = nn.Sequential(_conv(coarse, WIDTH), nn.ReLU(), Block())
@@ -68,17 +53,6 @@ class Network(nn.Module):
         self.out = nn.Conv2d(WIDTH, 5 + labels, 1)
         nn.init.normal_(self.out.weight, std=0.01)
         self.out.bias = nn.Parameter(torch.tensor([1.0] * 4 + [-3.5] + [0.0] * labels))
-
-    def early_layers(self) -> list[nn.Module]:
-        """The backbone's layers down to stride 4. They cost most to train and gain least."""
-        last = self.backbone.feature_info.info[1]["module"]
-        layers: list[tuple[str, nn.Module]] = []
-        for name, module in self.backbone.named_modules():
-            if not list(module.children()) or list(module.parameters(recurse=False)):
-                if layers and layers[-1][0].startswith(last) and not name.startswith(last):
-                    break
-                layers.append((name, module))
-        return [module for _, module in layers]
 
     def fix_norms(self) -> None:
         """Keep the normalisations' statistics, and apply them to the weights, not the pictures.
@@ -95,14 +69,14 @@ class Network(nn.Module):
     def look(self, pictures: Tensor) -> Features:
         x = (pictures.permute(0, 3, 1, 2).float() - self.mean) * self.scale
         fine, middle, coarse = self.backbone(x)
-        return torch.cat([F.max_pool2d(fine, 2), middle], 1), coarse
+        return torch.cat([fine, middle], 1), coarse
 
     def answer(self, features: Features) -> Tensor:
         near, coarse = features
-        fine, middle = near.split(self.backbone.feature_info.channels()[:2], 1)
+        fine, middle = near.split(self.backbone.channels[:2], 1)
         x = self.fine(fine) + self.middle(middle)
         x = x + F.interpolate(self.coarse(coarse), scale_factor=2.0)
-        return self.out(self.head(x)).permute(0, 2, 3, 1)
+        return self.out(self.head(x)).permute(0, 2, 3, 1).float()
 
     def forward(self, pictures: Tensor) -> Tensor:
         return self.answer(self.look(pictures))

@@ -10,8 +10,8 @@ from torch import Tensor, nn
 from torchvision.models import detection, resnet50
 from torchvision.ops import FrozenBatchNorm2d
 
+from surgiskill.detect.backbones import create_model
 from surgiskill.detect.model_file import load_weights
-from surgiskill.detect.network import make_backbone
 from surgiskill.detect.recipes import Recipe
 from surgiskill.detect.samples import Sample
 from surgiskill.detect.train import choose_device
@@ -59,22 +59,21 @@ class PaperLearner:
             network.parameters(), recipe.learning_rate, momentum=0.9, weight_decay=0.0005
         )
 
-    def loss(self, pairs: list[tuple[Sample, Sample]], rng: np.random.Generator) -> Tensor:
-        pictures, targets = [], []
+    def prepare(self, pairs: list[tuple[Sample, Sample]], rng: np.random.Generator) -> list[dict]:
+        batch = []
         for sample, _ in pairs:
             picture, boxes = sample.picture, sample.boxes
             if rng.random() < 0.5:
                 width = picture.shape[1]
                 picture = picture[:, ::-1]
                 boxes = boxes[:, [2, 1, 0, 3]] * (-1, 1, -1, 1) + (width, 0, width, 0)
-            labels = [self.labels.index(label) + 1 for label in sample.labels]
-            pictures.append(_as_input(torch.from_numpy(picture.copy()).to(self.device)))
-            targets.append(
-                {
-                    "boxes": torch.tensor(boxes, dtype=torch.float32, device=self.device),
-                    "labels": torch.tensor(labels, dtype=torch.int64, device=self.device),
-                }
-            )
+            labels = np.array([self.labels.index(label) + 1 for label in sample.labels], np.int64)
+            batch.append({"picture": picture.copy(), "boxes": boxes.astype("f4"), "labels": labels})
+        return batch
+
+    def loss(self, batch: list[dict]) -> Tensor:
+        targets = [{name: each[name].to(self.device) for name in each} for each in batch]
+        pictures = [_as_input(each.pop("picture")) for each in targets]
         return torch.stack(list(self.state.train()(pictures, targets).values())).sum()
 
     def step(self, step: int, total: int) -> None:
@@ -144,7 +143,7 @@ def _load_published(network: nn.Module, weights: dict[str, Tensor], name: str) -
 def _load_backbone(network: nn.Module, name: str) -> None:
     if not name.startswith("resnet50."):
         raise InputError(f"{name}: the paper's network takes coco, or a timm resnet50.* model.")
-    weights = make_backbone(name, pretrained=True, num_classes=0).state_dict()
+    weights = create_model(name, pretrained=True, num_classes=0).state_dict()
     for key, value in weights.items():
         if key.endswith("running_var"):
             value += 1e-5  # COCO's variances include this already

@@ -1,6 +1,6 @@
 """Everything that decides a training run, and the ready choices. Needs no torch."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Literal
 
@@ -38,6 +38,9 @@ class Recipe:
     backbone_share: float = 0.3  # of the learning rate
     keep: float = 0  # the starting model's share in the final weights
     rehearse: bool = True  # the starting model's labels that the pictures lack
+    imitate: float = 0  # if above 0, the starting model is a teacher, with this share of the loss
+    imitate_features: float = 0  # the weight of its features in the loss
+    simulated: float = 0  # the share of the demo's pictures that `fit_phases` adds
     variation: Variation = Variation()
     seed: int = 0
 
@@ -58,8 +61,35 @@ WIDE = Variation(
 NEAR = Variation(crop=(192, 160), zoom=(0.6, 1.2, 3.0), detail=1.7, focus=0.8)
 
 FROM_SCRATCH = Recipe()
-# The starter detector. Each phase starts from the model of the one before.
-STARTER = (FROM_SCRATCH, Recipe(epochs=36, learning_rate=7e-4, keep=0.3, variation=WIDE))
+# Each phase starts from the model of the one before.
+STARTER = (
+    Recipe(simulated=0.04),
+    Recipe(epochs=36, learning_rate=7e-4, keep=0.3, simulated=0.04, variation=WIDE),
+)
+EXTEND = replace(STARTER[1], epochs=16, keep=0)  # with a large new set, such as the robot's
+WIDER = replace(WIDE, turn=0.3, colour=0.45, dim=0.12, blur=0.25)
+TEACHER = Recipe(
+    backbone="vit_small_patch14_dinov2.lvd142m",
+    epochs=8,
+    crops=8000,
+    batch=32,
+    learning_rate=1e-3,
+    backbone_share=0.04,
+    simulated=0.04,
+    variation=WIDER,
+)
+STUDENT = Recipe(
+    epochs=40,
+    crops=20_000,
+    batch=64,
+    learning_rate=3e-3,
+    backbone_share=0.5,
+    imitate=0.7,
+    imitate_features=2,
+    simulated=0.04,
+    variation=WIDER,
+)
+DISTILLED = (TEACHER, STUDENT)
 PAPER = Recipe(
     network="paper", backbone="coco", pixels=800**2, epochs=15, batch=2, learning_rate=0.005
 )

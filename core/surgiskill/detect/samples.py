@@ -2,6 +2,7 @@
 
 import hashlib
 import math
+import mmap
 from collections.abc import Iterable, Iterator, Sequence
 from typing import IO, NamedTuple
 
@@ -41,6 +42,7 @@ class SampleStore:
             self.notes.append(sample._replace(picture=np.empty(0)))
             digest.update(sample.picture[::16, ::16].tobytes() + sample.boxes.tobytes())
             digest.update(repr((sample.operation, sample.labels, sample.complete)).encode())
+        file.flush()
         self.fingerprint = digest.hexdigest()
 
     @property
@@ -60,8 +62,12 @@ class SampleStore:
 
     def __getitem__(self, index: int) -> Sample:
         start, shape = self._places[index]
-        self._file.seek(start)
-        picture = np.frombuffer(self._file.read(math.prod(shape)), np.uint8).reshape(shape)
+        size, skip = math.prod(shape), start % mmap.ALLOCATIONGRANULARITY
+        # Mapped, since processes that share the file would move each other's place in it.
+        view = mmap.mmap(
+            self._file.fileno(), skip + size, access=mmap.ACCESS_READ, offset=start - skip
+        )
+        picture = np.frombuffer(view, np.uint8, size, skip).reshape(shape)
         return self.notes[index]._replace(picture=picture)
 
 

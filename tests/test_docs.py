@@ -11,7 +11,7 @@ import surgiskill
 from making import write
 from surgiskill.cli import app
 from surgiskill.features.hands import METRICS
-from surgiskill.features.motion import FEATURES
+from surgiskill.features.motion import ALL_FEATURES
 from surgiskill.rating.agreement import STATISTICS
 from surgiskill.resources import ROOT
 from surgiskill.study.exporting import TABLES
@@ -46,7 +46,7 @@ def test_every_command_and_option_is_documented():
     ("page", "names"),
     [
         ("api", surgiskill.__all__),
-        ("video-methods", FEATURES),
+        ("video-methods", ALL_FEATURES),
         ("kinematics-methods", METRICS),
         ("files", [*TRACK_COLUMNS, *STATISTICS, *TABLES]),
     ],

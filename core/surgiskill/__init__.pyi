@@ -7,6 +7,7 @@ from .features.holistic import DFT as DFT
 from .features.holistic import SMT as SMT
 from .features.holistic import ApEn as ApEn
 from .features.motion import compute_features as compute_features
+from .features.quality import Quality as Quality
 from .formats.annotations import read_annotations as read_annotations
 from .formats.annotations import write_annotations as write_annotations
 from .formats.annotations.model import Annotations as Annotations

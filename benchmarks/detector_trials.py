@@ -1,35 +1,41 @@
 """Try ideas for the starter detector in short runs, judged on the validation operations.
 
-    python benchmarks/detector_trials.py m2cai16-tool-locations ROBOT --out DIR [--trials NAME ...]
+    python benchmarks/detector_trials.py m2cai16-tool-locations --out DIR [TRIAL ...]
 
-ROBOT comes from robot_boxes.py. The same command resumes, and trials can run side by side once
-`teacher` is done. Each takes minutes on a GPU, and hours without.
+A base model is trained first, and each trial goes on from it. The same command resumes.
 """
 
 import argparse
 import json
+import time
 from dataclasses import replace
 from pathlib import Path
 
 import pandas as pd
-from detector_data import LEFT_OUT, TRAINING, VALIDATION, robustness, tables, together
+from detector_data import LEFT_OUT, TRAINING, VALIDATION, robustness, tables
 
 from surgiskill import Detector
-from surgiskill.detect.recipes import STUDENT, TEACHER, WIDER
-from surgiskill.training import fit_phases, read_folder
+from surgiskill.detect.recipes import FROM_SCRATCH, NEAR, STARTER, WIDE
+from surgiskill.training import fit_detector, fit_phases, read_samples
 
-TAUGHT = replace(STUDENT, epochs=7)
-PLAIN = replace(TAUGHT, imitate=0)
+BASE = replace(STARTER[0], epochs=25)
+SHORT = replace(FROM_SCRATCH, epochs=10, learning_rate=7e-4)
+
+
+def close(**shares):
+    return replace(SHORT, variation=replace(NEAR, **shares))
+
+
 TRIALS = {
-    "teacher": TEACHER,
-    "plain": PLAIN,
-    "seed": replace(PLAIN, seed=1),
-    "large": replace(PLAIN, pixels=416 * 256, variation=replace(WIDER, crop=(288, 256))),
-    "resnet18": replace(PLAIN, backbone="resnet18.a1_in1k"),
-    "answers": replace(TAUGHT, imitate_features=0),
-    "features": replace(TAUGHT, imitate_features=2),
-    "more features": replace(TAUGHT, imitate_features=10),
-    "paste": replace(TAUGHT, imitate_features=2, variation=replace(WIDER, paste=0.4)),
+    "longer": replace(SHORT, epochs=6),
+    "close": close(),
+    "seed": replace(close(), seed=1),
+    "turn": close(turn=0.25),
+    "keep": replace(close(turn=0.25), keep=0.3),
+    "light": close(colour=0.5, dim=0.15, blur=0.3),
+    "cover": close(cover=0.2, empty=0.06),
+    "paste": close(paste=0.5),
+    "wide": replace(SHORT, epochs=7, variation=WIDE),
 }
 
 
@@ -38,15 +44,19 @@ def judge(model, folder):
     return {**table["mean"], "harder": table["mean"].drop("clean").mean(), **table.loc["clean"]}
 
 
-def main(folder, robot, out, trials):
-    pictures, boxes = read_folder(robot)
-    learnt = together(tables(folder, TRAINING, LEFT_OUT), (pictures[::3], boxes))
-    for name in trials:
-        model, result, recipe = out / f"{name}.onnx", out / f"{name}.json", TRIALS[name]
-        if not result.exists():
-            teacher = out / "teacher.onnx" if recipe.imitate else None
-            fit_phases(*learnt, model, [recipe], start=teacher)
-            result.write_text(json.dumps(judge(model, folder)))
+def main(folder, out, names):
+    pictures, boxes = tables(folder, TRAINING, LEFT_OUT)
+    base = out / "base.onnx"
+    for name in ["base", *names]:
+        model, result, started = out / f"{name}.onnx", out / f"{name}.json", time.process_time()
+        if result.exists():
+            continue
+        if name != "base":
+            fit_detector(read_samples(pictures, boxes), model, TRIALS[name], start=base)
+        elif not base.exists():
+            fit_phases(pictures, boxes, base, [BASE])
+        cpu_min = (time.process_time() - started) / 60
+        result.write_text(json.dumps({"cpu_min": cpu_min, **judge(model, folder)}))
     results = {path.stem: json.loads(path.read_text()) for path in sorted(out.glob("*.json"))}
     print(pd.DataFrame(results).T.round(3).to_string())
 
@@ -54,7 +64,6 @@ def main(folder, robot, out, trials):
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path)
-    parser.add_argument("robot", type=Path)
+    parser.add_argument("names", nargs="*", default=list(TRIALS))
     parser.add_argument("--out", type=Path, required=True)
-    parser.add_argument("--trials", nargs="+", choices=TRIALS, default=list(TRIALS))
     main(**vars(parser.parse_args()))

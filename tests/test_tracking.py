@@ -299,3 +299,8 @@ def test_boxes_on_other_frames_than_the_samples_are_not_lost(tmp_path, video):
     assert surgiskill.analyze(video, detections=boxes).tracks["frame"].tolist() == [
         *range(2, 100, 5)
     ]
+    uneven = [0, 12, 25, 37, 50, 62, 75, 87]
+    write(boxes, boxes_at([(0.5, 0.5)] * 8, uneven))
+    analysis = surgiskill.analyze(video, detections=boxes, rate_hz=2)
+    assert analysis.tracks["sample"].tolist() == list(range(8))
+    assert set(uneven) <= set(analysis.camera["frame"])

@@ -141,10 +141,10 @@ def analyze_boxes(
 ) -> Analysis:
     """As `analyze`, for boxes from elsewhere. Without `pictures`, no file is opened."""
     check_rate(rate_hz)
-    boxes, camera = _sample_boxes(boxes, timeline, frames, rate_hz, made_by), None
+    (boxes, samples), camera = _sample_boxes(boxes, timeline, frames, rate_hz, made_by), None
     if pictures:
         boxes, camera = watch_boxes(boxes, video, timeline, frames, rate_hz, progress)
-    return track_boxes(boxes, video, timeline, frames, rate_hz, made_by, camera)
+    return track_boxes(boxes, video, timeline, frames, rate_hz, made_by, camera, samples)
 
 
 def detect_boxes(
@@ -235,8 +235,11 @@ def _box_table(rows: list[tuple]) -> pd.DataFrame:
 
 def _sample_boxes(
     boxes: pd.DataFrame, timeline: Timeline, frames: range, rate_hz: float, name: str
-) -> pd.DataFrame:
-    """The boxes on a range's samples. A table that skips frames gives each sample its first one."""
+) -> tuple[pd.DataFrame, np.ndarray | None]:
+    """The boxes on a range's samples, and their numbers where the times do not give them.
+
+    A table that skips frames gives each sample its first one.
+    """
     if (final := boxes["frame"].max()) >= len(timeline.times):
         last = len(timeline.times) - 1
         raise InputError(f"{name}: has frame {final}, but the video's last is {last}.")
@@ -247,12 +250,19 @@ def _sample_boxes(
     else:
         gap_frames, gap_s = np.median(np.diff(seen)), np.median(np.diff(timeline.times[seen]))
     if gap_frames == 1:
-        return boxes[boxes["frame"].isin(timeline.samples(frames, rate_hz))]
+        return boxes[boxes["frame"].isin(timeline.samples(frames, rate_hz))], None
     if gap_s * rate_hz > 1.5 and seen.size > 10:
         message = f"has boxes at {1 / gap_s:.2g} Hz; tracks hold better with that as the rate"
         warnings.warn(f"{name}: {message}.", InputWarning, stacklevel=2)
-    samples = sample_number(timeline.times[seen] - timeline.times[frames.start], rate_hz)
-    return boxes[boxes["frame"].isin(seen[np.unique(samples, return_index=True)[1]])]
+    times = timeline.times[seen] - timeline.times[frames.start]
+    samples = sample_number(times, rate_hz)
+    # Frames 12 and 13 apart are one sample apart at 2 Hz, even where two fall into one interval.
+    steps = np.rint(np.diff(times) * rate_hz).astype(int)
+    if steps.all() and not np.diff(samples).all():
+        counted = np.cumsum([samples[0], *steps])
+        if np.abs(counted - samples).max() <= 1 + 0.01 * samples[-1]:  # the same rate, nearly
+            return boxes, counted[seen.searchsorted(boxes["frame"])]
+    return boxes[boxes["frame"].isin(seen[np.unique(samples, return_index=True)[1]])], None
 
 
 def track_boxes(
@@ -263,12 +273,14 @@ def track_boxes(
     rate_hz: float,
     made_by: str,
     camera: pd.DataFrame | None = None,
+    samples: np.ndarray | None = None,
 ) -> Analysis:
     """Stage 2: clean, link and measure boxes that lie on samples."""
     from surgiskill.track.link import link_boxes  # trackpy is slow to import; `detect` needs none
 
     time_s, start_s = timeline.times[boxes["frame"].to_numpy()], timeline.times[frames.start]
-    boxes = boxes.assign(time_s=time_s, sample=sample_number(time_s - start_s, rate_hz), scene=1)
+    samples = sample_number(time_s - start_s, rate_hz) if samples is None else samples
+    boxes = boxes.assign(time_s=time_s, sample=samples, scene=1)
     if camera is not None:
         seen = camera.iloc[rows_at(camera, boxes["frame"])]
         boxes = boxes.assign(scene=seen["scene"].to_numpy())[~seen["view"].isin(HIDDEN).to_numpy()]

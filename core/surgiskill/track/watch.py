@@ -68,7 +68,7 @@ def watch_boxes(
     rows, rate_hz = boxes.groupby("frame").indices, watching_rate(rate_hz)
     wanted = np.concatenate([np.array(list(rows), int), timeline.samples(frames, rate_hz)])
     samples = sample_number(timeline.times[wanted] - timeline.times[frames.start], rate_hz)
-    wanted = wanted[np.unique(samples, return_index=True)[1]]
+    wanted = np.union1d(wanted[: len(rows)], wanted[np.unique(samples, return_index=True)[1]])
     corners = boxes[XYXY].to_numpy(float) / ((video.width, video.height) * 2)
     small = small_size(video.width, video.height)
     looks = np.full((len(boxes), len(LOOK_COLUMNS)), np.nan)

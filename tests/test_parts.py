@@ -215,6 +215,8 @@ def test_parts_that_were_imported_apart_stay_apart(study, tmp_path):
     assert import_path(study, tmp_path / "in", join=False).recordings == 2
     with pytest.warns(InputWarning, match="stay apart"):
         assert import_path(study, tmp_path / "in").recordings == 0
+    manifest = write(tmp_path / "in" / "m.csv", "file\nop_part1.mp4\nop_part2.mp4")
+    assert import_path(study, manifest).clips == 0
     assert import_path(study, tmp_path / "in", join=True).recordings == 1
 
 
@@ -261,6 +263,9 @@ def test_a_manifests_rows_are_otherwise_clips_of_their_own(study, tmp_path):
     result = import_path(study, write(manifest, f"file,clip,start_s,end_s\n{rows}"))
     assert result.problems == ["gone.mp4: there is no such file."]
     assert shown(study, "back") == [18, 19, 10, 11]
+    make_parts(tmp_path, ["part1.mp4", "part2.mp4", "part3.mp4"], frames=2)
+    rows = "part1.mp4,3\npart2.mp4,3\npart3.mp4,4"
+    assert import_path(study, write(manifest, f"file,score\n{rows}")).ratings == 3
 
 
 def test_uploaded_parts_are_joined_and_kept(study, tmp_path):

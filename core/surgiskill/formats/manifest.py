@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -15,7 +15,7 @@ from surgiskill.formats.ratings import DETAILS, item_columns, take_scores
 from surgiskill.formats.tables import TABLE_SUFFIXES
 from surgiskill.rating.rubrics import Rubric
 from surgiskill.signals import MAX_HZ
-from surgiskill.video.parts import group_parts, name_parts, one_recording
+from surgiskill.video.parts import find_sets, group_parts, name_parts, one_recording
 from surgiskill.video.probe import VIDEO_SUFFIXES
 
 _TEXT = ["task", "surgeon", "operation", "level"]
@@ -38,15 +38,22 @@ _KNOWN = [
 
 
 def read_manifest(
-    table: Table, folder: Path, rubrics: Sequence[Rubric], *, join: bool | None = None
+    table: Table,
+    folder: Path,
+    rubrics: Sequence[Rubric],
+    *,
+    join: bool | None = None,
+    is_stored: Callable[[Path], bool] = lambda _: False,
 ) -> tuple[pd.DataFrame, pd.DataFrame]:
     """The clips, indexed by line, and their ratings. Paths are relative to `folder`.
 
-    `video` is a tuple of files, and `path` names them. `join` is as in `import_path`.
+    `video` is a tuple of files, and `path` names them. `join` is as in `import_path`. Without
+    it, parts stay apart if each `is_stored` as a recording already.
     """
     if table.cells.empty:
         raise InputError(f"{table.name}: has a header, but no rows.")
-    table = table if join is False else _join_rows(table, folder, by_operation=bool(join))
+    if join is not False:
+        table = _join_rows(table, lambda path: not join and is_stored(folder / path), bool(join))
     files, videos = _files(table), {}
     for line, cell in files.drop_duplicates().items():
         try:
@@ -125,17 +132,23 @@ def _is_video(path: Path) -> bool:
     return path.suffix.lower() in VIDEO_SUFFIXES and not path.name.startswith(".")
 
 
-def _join_rows(table: Table, folder: Path, *, by_operation: bool) -> Table:
-    """Rows that differ only in their file, and have no range, as one where the files are parts."""
+def _join_rows(table: Table, is_stored: Callable[[Path], bool], by_operation: bool) -> Table:
+    """Rows that differ only in their file, and have no range, as one where the files are parts.
+
+    If one part's row differs, none is joined: the files are then clips, or participants.
+    """
     cells, files = table.cells.copy(), _files(table)
     is_whole = table.text("start_s").isna() & table.text("end_s").isna() & ~files.duplicated(False)
     is_whole &= files.map(lambda cell: _LISTED.findall(cell) == [cell] and "*" not in cell)
     rest = cells[is_whole].assign(file="")
+    sets = {own[0]: own for own in find_sets([Path(cell) for cell in files.unique()])}
     for _, alike in rest.groupby(list(rest.columns), sort=False):
         lines = {Path(cell): line for line, cell in files[alike.index].items()}
         is_one = by_operation and table.text("operation")[alike.index].notna().all()
-        for paths in [one_recording(list(lines))] if is_one else group_parts(list(lines)):
-            if len(paths) > 1:
+        full = [own for path in lines if (own := sets.get(path)) and lines.keys() >= set(own)]
+        named = [paths for own in full for paths in group_parts(own)] if not is_one else []
+        for paths in [one_recording(list(lines))] if is_one else named:
+            if len(paths) > 1 and not all(map(is_stored, paths)):
                 first, *others = sorted(lines[path] for path in paths)
                 cells.at[first, "file"] = " + ".join(path.as_posix() for path in paths)
                 cells = cells.drop(others)

@@ -18,7 +18,7 @@ from surgiskill.study.clips import DETAILS, frames_between, store_clip
 from surgiskill.study.detections import store_detections
 from surgiskill.study.items import Scale
 from surgiskill.study.ratings import store_ratings
-from surgiskill.study.recordings import Recording, inspect_files, store_recording
+from surgiskill.study.recordings import Recording, inspect_files, store_recording, stored_path
 from surgiskill.study.rubrics import all_rubrics
 from surgiskill.study.store import Study
 from surgiskill.threads import map_in_order
@@ -96,7 +96,14 @@ def import_manifest(
     is_aligned: bool = False,
 ) -> Imported:
     """A row with a broken file is left out and listed. `is_aligned` skips the check for lag."""
-    clips, ratings = read_manifest(table, folder, all_rubrics(study), join=join)
+
+    def is_stored(path: Path) -> bool:
+        sql = "select 1 from recordings where path = ?"
+        return bool(study.row(sql, [stored_path(study, path)]))
+
+    clips, ratings = read_manifest(
+        table, folder, all_rubrics(study), join=join, is_stored=is_stored
+    )
     clips = clips.fillna({key: value for key, value in defaults.items() if value})
     rows = {
         line: {k: None if pd.isna(v) else v for k, v in row.items()}

@@ -27,7 +27,7 @@ class _Part(NamedTuple):
 def group_parts(paths: Sequence[Path]) -> list[list[Path]]:
     """The files as recordings. Only a full set of parts, named so and in one folder, is joined."""
     groups = []
-    for own in _sets(paths):
+    for own in find_sets(paths):
         if fault := _fault(own):
             _warn(own, f"{fault}, so each file is a recording of its own. --join joins them")
         groups += [[path] for path in own] if fault else [own]
@@ -40,7 +40,7 @@ def one_recording(paths: Sequence[Path], *, join: bool = True, listed: bool = Tr
     Otherwise they stay in the order in which a person `listed` them. Without `join`, their names
     have to say that they are one recording.
     """
-    sets = _sets(paths)
+    sets = find_sets(paths)
     if not join and (len(sets) > 1 or _fault(sets[0])):
         cause = _fault(sets[0]) or "their names do not say that they are one recording"
         raise InputError(f"{_span(paths)}: {cause}. To join them all the same, add --join.")
@@ -73,7 +73,7 @@ def _read_name(path: Path) -> _Part | None:
     return None
 
 
-def _sets(paths: Sequence[Path]) -> list[list[Path]]:
+def find_sets(paths: Sequence[Path]) -> list[list[Path]]:
     """Files that are named as parts of one whole, in order; and each other file by itself."""
     sets: dict[object, list[tuple[int, Path]]] = {}
     for i, path in enumerate(paths):

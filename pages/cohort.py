@@ -37,7 +37,7 @@ def show_progress() -> None:
         point_to("study", "No clip of this task has a surgeon. Fill them in on the Study page.")
         return
     surgeons = summarise_surgeons(cohort)
-    if item:
+    if scale := cohort.attrs["scale"]:
         sources = [name for name in SOURCES if cohort[name].count()] or ["rated"]
         source = controls.selectbox(
             "Scores by", sources, format_func=SOURCES.__getitem__, width=160
@@ -45,7 +45,7 @@ def show_progress() -> None:
         chosen = controls.multiselect(
             "Surgeons", surgeons.index, surgeons.index[:MAX_CURVES], max_selections=MAX_CURVES
         )
-        show_figure(learning_curves(cohort, source, list(items[item].scale), chosen), "curves")
+        show_figure(learning_curves(cohort, source, scale, chosen), "curves")
         st.caption(
             "Upright lines and brackets are 90% intervals. Attempts are in order of date, or else "
             "of name. A trainee sees only their own curve, over the others' released scores."

@@ -29,6 +29,10 @@ clips = clips.assign(has_paths=clips["has_video"] & clips["analysis_id"].notna()
 if (clips := clips.query("has_signals or has_paths").set_index("clip")).empty:
     st.info("Highlights need a clip with kinematics, or with a video that has been analysed.")
     st.stop()
+if is_trainee:  # of choices that read the same, only the last can be chosen
+    is_twin, tasks = clips["title"].duplicated(keep=False), clips["task"].str.replace("_", " ")
+    longer = clips["title"] + " (" + tasks + " " + clips["attempt"].astype(str) + ")"
+    clips["title"] = clips["title"].mask(is_twin, longer)
 
 with st.container(horizontal=True):
     name = st.selectbox(

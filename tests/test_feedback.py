@@ -19,6 +19,7 @@ from surgiskill.feedback.alignment import align_gestures
 from surgiskill.feedback.curve import summarise_cohort
 from surgiskill.feedback.motion import find_moment
 from surgiskill.feedback.rated import add_intervals
+from surgiskill.feedback.report import render_body
 from surgiskill.rating.answers import IDENTIFIABLE, Answer
 from surgiskill.signals import Signal
 from surgiskill.simulate.signals import simulate_signal
@@ -26,7 +27,7 @@ from surgiskill.study import uploads
 from surgiskill.study.access import own_clips
 from surgiskill.study.assignments import save_answer
 from surgiskill.study.attempts import list_attempts
-from surgiskill.study.clips import edit_clips, get_clip
+from surgiskill.study.clips import cut_clip, edit_clips, get_clip
 from surgiskill.study.examples import find_example
 from surgiskill.study.feedback import make_report
 from surgiskill.study.people import add_person, get_person
@@ -138,6 +139,13 @@ def test_only_what_was_released_is_shown_and_no_rater_is_named(rated):
     assert [each.text for each in get_feedback(rated, "Tam").comments] == ["Late"]
     assert surgiskill.withdraw_ratings(rated) == 1
     assert get_feedback(rated, "Tam").rated == []
+    assert surgiskill.list_releases(rated)["state"].item() == "not released"
+    assert surgiskill.withdraw_ratings(rated) == 0
+    for with_comments, shown in [(False, []), (True, ["Late"])]:
+        release_ratings(rated, comments=with_comments)
+        assert [each.text for each in get_feedback(rated, "Tam").comments] == shown
+    item = replace(found.rated[0], title="Flow")  # as when a rater cannot assess another item
+    assert "Flow" in render_body(replace(found, rated=[item]))
 
 
 def test_anothers_clip_is_refused_like_one_that_does_not_exist(rated):
@@ -235,6 +243,15 @@ def test_uploads_are_scored_or_explained_and_change_no_model(trials, tmp_path, c
     assert all(tip.impact is None for tip in found.tips)
     assert found.curve.own["estimate"].notna().tolist() == [True, False]
     assert surgiskill.fit_model(trials).model.to_json() == before
+
+
+def test_a_video_in_a_study_of_kinematics_is_explained_and_stays_private(trials, video):
+    surgiskill.fit_model(trials, model="duration")
+    clip = add_upload(trials, add_person(trials, "Tam", "trainee"), video)
+    found = get_feedback(trials, "Tam")
+    assert "another kind of recording" in found.estimate.withheld and "too few" in found.basis
+    with pytest.raises(InputError, match="upload"):
+        surgiskill.release_example(trials, cut_clip(trials, clip.recording_id, "part", 0, 2).id)
 
 
 def test_a_video_that_shows_no_instrument_gets_no_score_and_no_advice(demo, video):

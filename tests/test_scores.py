@@ -111,6 +111,11 @@ def test_a_starter_scores_strangers_and_lends_its_knowledge_of_tasks(trials, tmp
         and surgiskill.get_model(trials, "loops").model.rivals
     )
 
+    with trials.write() as db:  # with no ratings at all, the cohort has the starter's estimates
+        db.execute("delete from models")
+        db.execute("delete from ratings")
+    assert surgiskill.get_cohort(trials, "loops")["estimate"].notna().any()
+
 
 def test_a_video_is_scored_by_a_starter_unless_it_is_too_poor(demo, tmp_path, monkeypatch, cli):
     stored = surgiskill.get_model(demo, source="video")

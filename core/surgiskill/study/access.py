@@ -20,8 +20,10 @@ def own_clips(study: Study, person: Person) -> set[int]:
 
 
 def upload_ids(study: Study) -> set[int]:
-    """The clips that trainees have uploaded. Raters get one only if a researcher picks it."""
-    return {row["clip_id"] for row in study.rows("select clip_id from uploads")}
+    """Trainees' uploads, and clips cut from them. Raters get one only if a researcher picks it."""
+    uploaded = "select recording_id from uploads join clips on id = clip_id"
+    sql = f"select id from clips where recording_id in ({uploaded})"
+    return {row["id"] for row in study.rows(sql)}
 
 
 def own_operations(study: Study, people: Sequence[Person]) -> list[set[int]]:

@@ -43,6 +43,7 @@ def get_cohort(study: Study, task: str | None = None, item: str | None = None) -
 
     The columns are `surgeon, trainee, attempt, clip, date, is_upload, release`, then the raters'
     mean `rated` and the model's `estimate`, each with the `_low` and `_high` of a 90% interval.
+    `attrs["scale"]` is theirs, or None where there is no score.
     """
     task = find_task(study, task)
     clips = number_attempts(study, task)
@@ -53,9 +54,14 @@ def get_cohort(study: Study, task: str | None = None, item: str | None = None) -
     )[["surgeon", "trainee", "attempt", "clip", "date", "is_upload", "release"]]
     found = find_item(study, task, item) if item or list_items(study, task) else None
     rated = summarise_ratings(study, task, found) if found else {}
-    estimates = estimate_attempts(study, clips.index.tolist(), found.name) if found else {}
-    scores = tabulate_scores(clips.index, rated, estimates, found.name if found else "")
-    return table.join(scores).sort_values(["surgeon", "attempt"])
+    estimates = estimate_attempts(study, clips.index.tolist(), found.name if found else None)
+    scales = [(found.name, list(found.scale))] if found else []
+    scales += [(each.target, each.scale) for each in estimates.values() if not each.withheld]
+    name, scale = next(iter(scales), ("", None))  # with no ratings, a starter's
+    table = table.join(tabulate_scores(clips.index, rated, estimates, name))
+    table = table.sort_values(["surgeon", "attempt"])
+    table.attrs["scale"] = scale
+    return table
 
 
 def summarise_surgeons(cohort: pd.DataFrame) -> pd.DataFrame:

@@ -58,7 +58,8 @@ def choose_experts(study: Study, task: str, clips: pd.DataFrame) -> tuple[pd.Dat
     """
     clips = clips.drop(upload_ids(study), errors="ignore").assign(truth=float("nan"))
     if list_items(study, task):
-        clips["truth"] = get_truth(study, find_item(study, task, None).name)["truth"]
+        truth = get_truth(study, find_item(study, task, None).name)["truth"]
+        clips["truth"] = truth.reindex(clips.index)  # else an empty table would take its rows
     clips = clips.sort_values("truth", ascending=False, kind="stable")
     is_senior = clips["level"].fillna("").map(fold).isin(EXPERT_LEVELS)
     is_poor = clips["truth"] < clips["truth"].median()

@@ -57,6 +57,7 @@ def get_releases(study: Study, clip_ids: Sequence[int]) -> dict[int, Release]:
             [Comment(*each) for *each, is_shared in json.loads(row["comments"]) if is_shared],
         )
         for row in _stored(study, clip_ids)
+        if row["basis"]
     }
 
 
@@ -64,8 +65,8 @@ def list_releases(study: Study, task: str | None = None) -> pd.DataFrame:
     """By clip id: `clip, surgeon, task`, the number of `raters`, `comments` and ratings still
     `waiting`, and the `state`. Clips with neither a rating nor a comment are left out."""
     table = study.table(
-        f"select now.*, releases.basis as released from ({_STATE}) as now "
-        "left join releases on clip_id = id where now.ratings or now.comments or clip_id"
+        f"select now.*, nullif(releases.basis, '') as released from ({_STATE}) as now "
+        "left join releases on clip_id = id where now.ratings or now.comments or released not null"
     ).set_index("id")
     state = pd.Series(CHANGED, table.index).mask(table["released"] == table["basis"], RELEASED)
     table = table.assign(
@@ -130,9 +131,8 @@ def release_ratings(
     for clip_id in set(ids) - set(listed.index):
         raise InputError(f"{get_clip(study, clip_id).name} has no rating or comment to release.")
     if not isinstance(comments, pd.DataFrame):
-        comments = review_comments(study, ids).pipe(
-            lambda table: table.assign(shared=table["shared"] & comments)
-        )
+        reviewed = review_comments(study, ids)
+        comments = reviewed if comments else reviewed[~reviewed["shared"]]
     said = {
         clip_id: json.dumps(own[["time_s", "text", "shared"]].to_dict("split")["data"])
         for clip_id, own in comments.groupby("clip_id")
@@ -155,11 +155,17 @@ def release_ratings(
 def withdraw_ratings(
     study: Study, clips: Sequence[int | str] | None = None, *, task: str | None = None
 ) -> int:
-    """Take back the release of the named clips, or a task's, or all, and count them."""
+    """Take back the release of the named clips, or a task's, or all, and count them.
+
+    Its row stays, with no basis, so that a comment that was held back is so next time too.
+    """
     listed = list_clips(study, task and find_task(study, task)).index.tolist()
     ids = json.dumps(listed if clips is None else _ids(study, clips))
     with study.write() as db:
-        sql = "delete from releases where clip_id in (select value from json_each(?))"
+        sql = (
+            "update releases set scores = '{}', basis = '' "
+            "where basis != '' and clip_id in (select value from json_each(?))"
+        )
         return db.execute(sql, [ids]).rowcount
 
 

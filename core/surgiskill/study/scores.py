@@ -36,6 +36,7 @@ if TYPE_CHECKING:
 
 _NUMBERS = ["score", "low", "high"]
 _NO_MODEL = "the study has no model for this task yet"
+_OTHER_KIND = "the study's models for this task need another kind of recording"
 _REFIT = "the model has learnt from this surgeon's own ratings, and needs fitting again"
 
 
@@ -77,7 +78,8 @@ def score_attempts(
     suits = {KINEMATICS: listed["has_signals"], VIDEO: listed["has_video"] | listed["has_boxes"]}
     suits[BOTH] = suits[KINEMATICS] & suits[VIDEO]
     scores: dict[int, Score] = {}
-    for each_source, model_id in _list_choices(study, task, source, target):
+    choices = list(_list_choices(study, task, source, target))
+    for each_source, model_id in choices:
         # A clip that is not tracked yet waits for the next choice, and keeps this if there is none.
         waiting = [i for i in clips if i not in scores or scores[i].cause == "not_analysed"]
         if ids := [i for i in waiting if suits[each_source][i] and (model_id or i not in scores)]:
@@ -87,7 +89,8 @@ def score_attempts(
                 scores |= _describe(study, task, stored.chosen, _score_stored(study, stored, table))
             else:
                 scores |= _score_by_starter(study, task, each_source, target, ids)
-    return {i: scores.get(i) or _no_model(study, task, target, _NO_MODEL) for i in clips}
+    reason = _OTHER_KIND if any(model_id for _, model_id in choices) else _NO_MODEL
+    return {i: scores.get(i) or _no_model(study, task, target, reason) for i in clips}
 
 
 def score_clip(

@@ -174,7 +174,7 @@ def test_a_cancelled_run_resumes_with_the_boxes_that_it_began_with(study, tmp_pa
     run_training(study, run, reached.append)
     assert 0.45 < reached[0] < 0.7
     assert [each["epoch"] for each in get_run(study, run)["curve"]] == [1, 2]
-    assert surgiskill.get_detector(study, run).labels[-2:] == ["specimenbag", "stapler"]
+    assert surgiskill.get_detector(study, run).labels[-2:] == ["robot", "stapler"]
 
 
 def test_from_drawing_boxes_to_a_detector_in_use(study, page, tmp_path):
@@ -188,7 +188,7 @@ def test_from_drawing_boxes_to_a_detector_in_use(study, page, tmp_path):
         page.get_by_role("tab", name="Label").click()
         press(page, "Suggest frames")
         annotator(page)
-        page.keyboard.press("8")
+        page.keyboard.press("9")
         for frame, box in enumerate(truth):
             expect(page.locator(".player")).to_have_attribute("data-frame", str(frame))
             draw_box(page, *box / SIZE)

@@ -109,7 +109,7 @@ def import_manifest(
         line: {k: None if pd.isna(v) else v for k, v in row.items()}
         for line, row in clips.to_dict("index").items()
     }
-    keys = {line: _Key(*(row[name] for name in _Key._fields)) for line, row in rows.items()}
+    keys = {line: _Key._make(map(row.get, _Key._fields)) for line, row in rows.items()}
     wanted, kept, result = list(dict.fromkeys(keys.values())), [], Imported()
 
     def read(key: _Key) -> signals.Kept | Exception | None:

@@ -9,6 +9,7 @@ from surgiskill.detect.split import TRAINING
 from surgiskill.detect.suggest import choose_pictures, describe_picture
 from surgiskill.errors import InputError
 from surgiskill.progress import Progress, no_progress
+from surgiskill.study.access import upload_ids
 from surgiskill.study.batches import add_batch
 from surgiskill.study.detector_data import add_operations
 from surgiskill.study.detectors import get_detector
@@ -65,7 +66,8 @@ def _candidates(study: Study, count: int, rng: np.random.Generator) -> pd.DataFr
     """Frames that nobody has annotated or been given, as evenly over operations as they allow."""
     clips = study.rows(
         "select recording_id, start_frame, end_frame from clips join videos using (recording_id) "
-        "where clips.id not in (select clip_id from uploads)"
+        "where clips.id not in (select value from json_each(?))",
+        [json.dumps(sorted(upload_ids(study)))],
     )
     places = list_stills(study)[PLACE].to_numpy(int).tolist()
     for recording_id, start, end in (clip.values() for clip in clips):

@@ -72,6 +72,8 @@ def keep_signal(study: Study, path: Path, hz: float | None) -> Kept:
 def drop_if_unused(study: Study, kept: Kept) -> None:
     if not study.row("select 1 from signals where digest = ?", [kept.digest]):
         (study.folder / SIGNALS / f"{kept.digest}.npy").unlink(missing_ok=True)
+        with study.write() as db:
+            db.execute("delete from signal_features where instr(key, ?)", [kept.digest])
 
 
 def check_alignment(

@@ -16,6 +16,7 @@ _ALIKE = 0.45  # two pictures of less likeness can be of different scenes
 _DISSOLVE_REACHES_S = (0.4, 0.8)  # from the middle of a dissolve to pictures on both sides of it
 _DISSOLVE_DIP = 0.88  # an even blend of two pictures has 0.71 of their contrast
 _INSIDE, _OUTSIDE = 0.5, 0.06  # shares of the picture in the colours of tissue
+_SURE_DETAIL = 0.025  # compression can freeze noise, which then seems to be followed
 _MAX_DRIFT = 1e8  # hours of small errors in the zoom would use up the digits of a float
 _UNKNOWN = (np.nan,) * 4
 
@@ -94,8 +95,9 @@ def _divide(table: pd.DataFrame, dissolved: set[int]) -> pd.DataFrame:
         BLANK,
     )
     is_hidden = pd.Series(np.isin(view, [OUTSIDE, DISSOLVE]))
+    is_sure = is_known & (table["detail"] >= _SURE_DETAIL)
     is_cut = table["is_new"] & (
-        is_known.shift(1, fill_value=False) | is_known.shift(-1, fill_value=False)
+        is_sure.shift(1, fill_value=False) | is_sure.shift(-1, fill_value=False)
     )
     starts = (is_cut & ~is_hidden) | (is_hidden != is_hidden.shift(fill_value=is_hidden.iloc[0]))
     table.loc[starts | is_hidden, ["pan_x", "pan_y", "zoom", "roll_deg"]] = np.nan

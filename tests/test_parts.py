@@ -165,6 +165,8 @@ def test_analyze_takes_the_parts_of_one_recording(tmp_path, cli):
     assert pd.read_csv(tmp_path / "out" / "tracks.csv")["frame"].tolist() == [0, 5, 10, 15]
     overlay = [number_of(picture) for _, picture in read_video(tmp_path / "out" / "overlay.mp4")]
     assert overlay == [*range(10, 20), *range(10)]
+    status, output, _ = cli(*command, "--join", "--task", "knot_tying")
+    assert status == 0 and "No score: its boxes do not come from the detector" in output
 
 
 def test_a_folder_of_parts_is_one_recording(study, tmp_path, cli):

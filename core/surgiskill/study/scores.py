@@ -160,7 +160,8 @@ def score_video_file(
         )
         for target, model in starter.models.items()
     ]
-    return _note(scores, is_seen=starter.knows(hash_file(analysis.video.path)))
+    files = analysis.video.parts or [analysis.video]
+    return _note(scores, is_seen=any(starter.knows(hash_file(each.path)) for each in files))
 
 
 def score_analysis(study: Study | None, analysis: "Analysis", task: str | None = None) -> Score:

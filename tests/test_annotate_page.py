@@ -325,6 +325,7 @@ def test_boxes_go_in_and_out_through_the_page(study, video, page, tmp_path):
     with serving(study) as (_, _, link):
         page.goto(link)
         go(page, "Annotate")
+        annotator(page)  # its playback copy is made, so no job will draw the page again
         page.get_by_role("tab", name="Import and export").click()
         page.locator("input[type=file]").set_input_files(write(tmp_path / "drawn.csv", table))
         expect(page.get_by_text("drawn.csv")).to_be_visible()

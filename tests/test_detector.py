@@ -20,7 +20,7 @@ from surgiskill.simulate.render import draw_random_picture
 
 def test_the_starter_detector_is_small_and_knows_eight_instruments():
     assert STARTER_DETECTOR.stat().st_size < 16_000_000
-    assert sorted(Detector().labels) == sorted(COLOURS)
+    assert Detector().labels == [*sorted(COLOURS.keys() - {"robot"}), "robot"]
     assert not any(node.metadata_props for node in onnx.load(STARTER_DETECTOR).graph.node)
 
 

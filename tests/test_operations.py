@@ -15,7 +15,7 @@ from surgiskill.features.use import MAX_GAP_S, compute_use, find_applications
 from surgiskill.pipeline import analyze_boxes
 from surgiskill.study import copies, jobs
 from surgiskill.study.analyses import store_analysis
-from surgiskill.study.clips import remove_clip
+from surgiskill.study.clips import get_clip, remove_clip
 from surgiskill.study.operations import find_recording
 from surgiskill.study.proposals import decide
 from surgiskill.study.worker import run_next
@@ -213,7 +213,7 @@ def test_proposals_are_checked_with_single_keys(study, page, tmp_path):
     import_path(study, tmp_path / "in")
     whole, found = find_recording(study, "op"), [stay("clipper", *s, 5) for s in [(0, 1), (5, 8)]]
     analysis = analyze_boxes(pd.concat(found), whole.video, whole.timeline, range(300), 5, "b.csv")
-    store_analysis(study, "op", analysis)
+    store_analysis(study, get_clip(study, "op").id, analysis)
     copies.make_playback(study, whole.id, range(300))
     with serving(study) as (_, _, link):
         page.goto(link)

@@ -7,12 +7,11 @@ from typer import Argument, Option, Typer
 
 import surgiskill
 from surgiskill.cli.output import progress_bar, refuse_overwriting, show_table
-from surgiskill.cli.study import Folder
+from surgiskill.cli.study import Folder, Task, write_marked
 from surgiskill.errors import InputError
 from surgiskill.words import count
 
 release = Typer(help="Release ratings and expert examples to trainees.", no_args_is_help=True)
-Task = Annotated[str | None, Option(help="The task, where the study has several.")]
 Withdraw = Annotated[bool, Option("--withdraw", help="Take it back instead.")]
 
 
@@ -47,14 +46,13 @@ def cohort(
     out: Annotated[Path | None, Option(help="Write every attempt to this CSV file.")] = None,
 ) -> None:
     """Show each surgeon's first and latest score, with 90% intervals."""
-    from surgiskill.formats.tables import write_csv
     from surgiskill.study.cohort import summarise_surgeons
 
     study = surgiskill.Study(folder)
     attempts = surgiskill.get_cohort(study, task, item)
     show_table(study.mark(summarise_surgeons(attempts)))
     if out:
-        write_csv(study.mark(attempts), out)
+        write_marked(study, attempts, out)
 
 
 @release.command()

@@ -40,7 +40,7 @@ class Recipe:
     rehearse: bool = True  # the starting model's labels that the pictures lack
     imitate: float = 0  # if above 0, the starting model is a teacher, with this share of the loss
     imitate_features: float = 0  # the weight of its features in the loss
-    simulated: float = 0  # the share of the demo's pictures that `fit_phases` adds
+    simulated: float = 0  # drawn pictures that `fit_phases` adds, so that it also suits the demo
     variation: Variation = Variation()
     seed: int = 0
 

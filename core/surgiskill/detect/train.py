@@ -1,5 +1,6 @@
 """The training loop, for either network."""
 
+import functools
 import math
 import sys
 from collections.abc import Iterator
@@ -55,11 +56,17 @@ class Batches(Dataset):
 
     def __getitem__(self, step: int) -> Any:
         epoch, number = divmod(step, self.steps)
-        rng, count = np.random.default_rng([self.seed, epoch]), len(self.samples)
-        order = np.column_stack([np.resize(rng.permutation(count), self.crops) for _ in range(2)])
-        chosen = np.array_split(order, self.steps)[number]
+        chosen = _deal(self.seed, epoch, len(self.samples), self.crops, self.steps)[number]
         pairs = [(self.samples[i], self.samples[j]) for i, j in chosen]
         return self.learner.prepare(pairs, np.random.default_rng([self.seed, epoch, number + 1]))
+
+
+@functools.lru_cache(1)
+def _deal(seed: int, epoch: int, count: int, crops: int, steps: int) -> list[np.ndarray]:
+    """The pairs of samples for each step of an epoch."""
+    rng = np.random.default_rng([seed, epoch])
+    order = np.column_stack([np.resize(rng.permutation(count), crops) for _ in range(2)])
+    return np.array_split(order, steps)
 
 
 def run_epochs(

@@ -51,8 +51,7 @@ def tidy(analyses: Sequence[Rated], ratings: pd.DataFrame, *, names: bool) -> tu
 def _describe(rated: Rated) -> dict:
     fields = ("task", "target", "scale", "source", "model", "instruments")
     others = [] if rated.others is None else sorted(rated.others["task"].unique())
-    detectors = [] if rated.source == KINEMATICS else sorted(rated.clips["detector"].unique())
-    more = {"hz": _rate_of(rated), "other_tasks": others, "detectors": detectors}
+    more = {"hz": _rate_of(rated), "other_tasks": others, "detectors": rated.detectors}
     return {name: getattr(rated, name) for name in fields} | more
 
 

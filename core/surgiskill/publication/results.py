@@ -2,7 +2,7 @@
 
 import pandas as pd
 
-from surgiskill.progress import Progress, no_progress, part_of
+from surgiskill.progress import Progress, each_with_progress, no_progress
 from surgiskill.publication.inputs import Tables, rebuild
 from surgiskill.rating.agreement import Undefined, compute_agreement
 from surgiskill.skill.metrics import summarise
@@ -15,7 +15,7 @@ RESULTS = ("predictions", "metrics", "agreement")
 def compute_results(tables: Tables, settings: dict, progress: Progress = no_progress) -> Tables:
     runs = [(each, scheme) for each in settings["analyses"] for scheme in settings["schemes"]]
     predictions, metrics = [], []
-    for i, (analysis, scheme) in enumerate(runs):
+    for (analysis, scheme), part in each_with_progress(runs, progress):
         rated = rebuild(tables, analysis)
         rows = validate(
             rated.clips,
@@ -24,7 +24,7 @@ def compute_results(tables: Tables, settings: dict, progress: Progress = no_prog
             scheme=scheme,
             instruments=rated.instruments,
             others=rated.others,
-            progress=part_of(progress, i / len(runs), (i + 1) / len(runs)),
+            progress=part,
         )
         key = dict(zip(ANALYSIS, (rated.task, rated.target, rated.source, scheme), strict=True))
         predictions.append(_lead_with(key | {"model": rated.model}, rows))

@@ -47,6 +47,11 @@ class Rated:
     clips: pd.DataFrame
     others: pd.DataFrame | None = None
 
+    @property
+    def detectors(self) -> list[str]:
+        """What made the boxes of its clips."""
+        return [] if self.source == KINEMATICS else sorted(self.clips["detector"].unique())
+
 
 def check_model(kind: str, source: str) -> str:
     """The model's name in its usual spelling."""

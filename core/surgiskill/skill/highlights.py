@@ -7,7 +7,7 @@ import pandas as pd
 
 from surgiskill.gestures import gesture_at
 from surgiskill.skill.experts import Comparison
-from surgiskill.skill.report import Score
+from surgiskill.skill.report import NOT_THE_TASK, Score
 
 HIGHLIGHT_MODELS = ("best", "dct", "paper")
 WINDOW = 100  # frames
@@ -78,7 +78,7 @@ class Highlights:
         if not self.score.withheld:
             return self
         comparison = self.comparison
-        if self.score.cause in ("other_task", "channels", "short"):
+        if self.score.cause in NOT_THE_TASK:
             comparison = Comparison.lacking(self.gestures[:0], self.score.withheld)
         score = replace(self.score, note=None)
         return self.lacking(self.frames, comparison, score, "the score is withheld")

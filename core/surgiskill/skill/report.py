@@ -25,6 +25,7 @@ NO_SCORES = (
     "On surgeons left out, this model did not clearly beat always giving the same answer, so its "
     "scores are withheld."
 )
+NOT_THE_TASK = ("other_task", "channels", "short")  # causes of a withheld score
 OUTDATED = "Ratings or tracks have changed since this model was fitted. Fit it again."
 
 

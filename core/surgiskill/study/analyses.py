@@ -64,7 +64,7 @@ def analyze_clips(
         except (InputError, OSError) as error:
             result.problems.append(describe(error))
             continue
-        result.clips += _store(study, clip.id, analysis)
+        result.clips += store_analysis(study, clip.id, analysis)
     return result
 
 
@@ -81,12 +81,8 @@ def _analyze(
     return pipeline.analyze_range(*place, detector or get_detector(study), progress)
 
 
-def store_analysis(study: Study, clip: int | str, analysis: "Analysis") -> bool:
+def store_analysis(study: Study, clip_id: int, analysis: "Analysis") -> bool:
     """Keep an analysis of a clip. Says False if it has one by the same maker, at the same rate."""
-    return _store(study, get_clip(study, clip).id, analysis)
-
-
-def _store(study: Study, clip_id: int, analysis: "Analysis") -> bool:
     key = [analysis.made_by, analysis.rate_hz, clip_id]
     with study.write() as db:
         # Meanwhile the clip may have been removed, or analysed by another process.

@@ -24,12 +24,14 @@ _SELECT = """
     where person_id = ?1
 """
 # Once someone has seen a patient's identity in a clip, nobody else is shown it.
+HELD_BACK = (
+    "select clip_id from flags join assignments on id = assignment_id "
+    f"where flag = '{IDENTIFIABLE}' and not is_cleared"
+)
 _SHOWN = f"""
     and is_open and clip_id not in (select value from json_each(?2)) and (
-        clip_id not in (
-            select clip_id from flags join assignments on id = assignment_id
-            where flag = '{IDENTIFIABLE}' and not is_cleared
-        ) or assignments.id in (select assignment_id from flags where flag = '{IDENTIFIABLE}')
+        clip_id not in ({HELD_BACK})
+        or assignments.id in (select assignment_id from flags where flag = '{IDENTIFIABLE}')
     )
 """
 

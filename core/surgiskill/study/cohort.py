@@ -9,7 +9,7 @@ from surgiskill.skill.report import Score
 from surgiskill.study.attempts import order_attempts
 from surgiskill.study.clips import find_task, list_clips
 from surgiskill.study.estimates import estimate_attempts
-from surgiskill.study.items import find_item, list_items
+from surgiskill.study.items import Item, find_item, list_items
 from surgiskill.study.people import TRAINEE, get_people
 from surgiskill.study.releases import list_releases, summarise_ratings
 from surgiskill.study.store import Study
@@ -23,6 +23,14 @@ def number_attempts(study: Study, task: str) -> pd.DataFrame:
     clips = order_attempts(study, list_clips(study, task).dropna(subset="surgeon"))
     own = clips["surgeon"].groupby(clips["surgeon"].map(fold))
     return clips.assign(surgeon=own.transform("first"), attempt=own.cumcount() + 1)
+
+
+def choose_scale(item: Item | None, estimates: Mapping[int, Score]) -> tuple[str, list | None]:
+    """The name and scale of the rated item or, with no ratings, of a starter's estimates."""
+    if item:
+        return item.name, list(item.scale)
+    shown = ((each.target, each.scale) for each in estimates.values() if not each.withheld)
+    return next(shown, ("", None))
 
 
 def tabulate_scores(
@@ -55,9 +63,7 @@ def get_cohort(study: Study, task: str | None = None, item: str | None = None) -
     found = find_item(study, task, item) if item or list_items(study, task) else None
     rated = summarise_ratings(study, task, found) if found else {}
     estimates = estimate_attempts(study, clips.index.tolist(), found.name if found else None)
-    scales = [(found.name, list(found.scale))] if found else []
-    scales += [(each.target, each.scale) for each in estimates.values() if not each.withheld]
-    name, scale = next(iter(scales), ("", None))  # with no ratings, a starter's
+    name, scale = choose_scale(found, estimates)
     table = table.join(tabulate_scores(clips.index, rated, estimates, name))
     table = table.sort_values(["surgeon", "attempt"])
     table.attrs["scale"] = scale

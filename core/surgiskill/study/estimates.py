@@ -2,14 +2,13 @@
 
 from dataclasses import replace
 
-from surgiskill.skill.report import Score
+from surgiskill.skill.report import NOT_THE_TASK, Score
 from surgiskill.study.access import upload_ids
 from surgiskill.study.gestures import is_other_task
 from surgiskill.study.scores import score_attempts
 from surgiskill.study.signals import list_signals
 from surgiskill.study.store import Study
 
-NOT_THE_TASK = ("other_task", "channels", "short")  # causes of a withheld score
 _OTHER_TASK = "its motion is unlike this task's, as if it were of another"
 
 

@@ -4,17 +4,14 @@ import secrets
 from dataclasses import dataclass
 
 from surgiskill.errors import InputError
-from surgiskill.rating.answers import IDENTIFIABLE
 from surgiskill.study.access import upload_ids
+from surgiskill.study.assignments import HELD_BACK
 from surgiskill.study.clips import Clip, find_task, get_clip, list_clips
 from surgiskill.study.copies import ask_for_playback
 from surgiskill.study.people import Person, get_owner
 from surgiskill.study.store import Study
 
-_HELD_BACK = (
-    "select clip_id from flags join assignments on id = assignment_id "
-    f"where flag = '{IDENTIFIABLE}' and not is_cleared"
-)
+_WITHDRAW = "delete from examples where clip_id in (select id from clips where task = ?)"
 
 
 @dataclass(frozen=True)
@@ -38,15 +35,12 @@ def release_example(
     about = list_clips(study, only=found.id).iloc[0]
     if found.id in upload_ids(study):
         raise InputError(f"{found.name} is a trainee's upload, which no other trainee may see.")
-    if study.row(f"{_HELD_BACK} and clip_id = ?", [found.id]):
+    if study.row(f"{HELD_BACK} and clip_id = ?", [found.id]):
         raise InputError(f"{found.name}: a rater has flagged that a patient is identifiable in it.")
     if not (with_video := bool(video and about["has_video"])) and not about["has_signals"]:
         raise InputError(f"{found.name} has no kinematics, so without its video nothing is left.")
     with study.write() as db:
-        db.execute(
-            "delete from examples where clip_id in (select id from clips where task = ?)",
-            [found.task],
-        )
+        db.execute(_WITHDRAW, [found.task])
         row = {"key": secrets.token_hex(16), "with_video": with_video, "person_id": by.id}
         db.table("examples").insert({"clip_id": found.id, **row})
     if with_video:
@@ -55,8 +49,7 @@ def release_example(
 
 def withdraw_example(study: Study, task: str | None = None) -> None:
     with study.write() as db:
-        sql = "delete from examples where clip_id in (select id from clips where task = ?)"
-        db.execute(sql, [find_task(study, task)])
+        db.execute(_WITHDRAW, [find_task(study, task)])
 
 
 def find_example(
@@ -65,7 +58,7 @@ def find_example(
     """A task's example, or the one with a key. One that a rater has since flagged is held back."""
     row = study.row(
         "select clip_id, key, with_video from examples join clips on clips.id = clip_id "
-        f"where (task = ? or key = ?) and clip_id not in ({_HELD_BACK})",
+        f"where (task = ? or key = ?) and clip_id not in ({HELD_BACK})",
         [task, key],
     )
     if row is None:

@@ -12,11 +12,11 @@ from surgiskill.feedback.curve import summarise_cohort
 from surgiskill.feedback.report import Illustration, render_report
 from surgiskill.feedback.summary import Curve, Feedback
 from surgiskill.files import replacing
-from surgiskill.skill.report import Score
+from surgiskill.skill.report import NOT_THE_TASK, Score
 from surgiskill.study.attempts import find_attempt, find_shift, list_attempts, to_clip_time
 from surgiskill.study.clips import Clip, get_clip, list_clips
-from surgiskill.study.cohort import number_attempts, tabulate_scores
-from surgiskill.study.estimates import NOT_THE_TASK, estimate_attempts
+from surgiskill.study.cohort import choose_scale, number_attempts, tabulate_scores
+from surgiskill.study.estimates import estimate_attempts
 from surgiskill.study.examples import find_example
 from surgiskill.study.gestures import find_gestures
 from surgiskill.study.items import Item, list_items
@@ -101,11 +101,9 @@ def _make_curve(
 ) -> Curve | None:
     """Of the task's total. Others count by their released scores alone."""
     task = attempts["task"].iloc[0]
-    scales = [(item.name, list(item.scale)) for item in totals]
-    scales += [(each.target, each.scale) for each in estimates.values() if not each.withheld]
-    if not scales:
+    item, scale = choose_scale(totals[0] if totals else None, estimates)
+    if scale is None:
         return None
-    item, scale = scales[0]
     clips = number_attempts(study, task)
     releases = get_releases(study, clips.index.tolist())
     rated = {i: each.scores[item] for i, each in releases.items() if item in each.scores}

@@ -140,7 +140,7 @@ def fit_model(
         "source": rated.source,
         "validation": result.validation,
         "parameters": fitted.to_json(),
-        "detectors": json.dumps(_detectors_of(rated)),
+        "detectors": json.dumps(rated.detectors),
         "data_hash": hash_data(clips, fitted),
         "metrics": result.metrics.to_json(orient="records"),
         "correlations": result.correlations.to_json(orient="records", double_precision=15),
@@ -184,7 +184,7 @@ def fit_without(
     except InputError:
         who, fitted = "recording", _fit_apart(rated, rated.scale, own[["recording_id"]], True)
     name = f"{rated.model}, fitted without this {who}"
-    return Chosen(fitted, name, rated.target, rated.source, _detectors_of(rated))
+    return Chosen(fitted, name, rated.target, rated.source, rated.detectors)
 
 
 def _fit_apart(rated: Rated, scale: Scale, own: pd.DataFrame, alone: bool = False) -> SkillModel:
@@ -201,7 +201,3 @@ def _fit_apart(rated: Rated, scale: Scale, own: pd.DataFrame, alone: bool = Fals
         if fitted.margin is not None:  # which it found in closed form, with no more fits
             return fitted
     return fit_with_interval(clips, rated.model, scale, rated.instruments, others).model
-
-
-def _detectors_of(rated: Rated) -> list[str]:
-    return [] if rated.source == KINEMATICS else sorted(rated.clips["detector"].unique())

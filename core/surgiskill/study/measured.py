@@ -7,7 +7,7 @@ from dataclasses import replace
 import pandas as pd
 
 from surgiskill.errors import InputError, InputWarning
-from surgiskill.progress import Progress, no_progress, part_of
+from surgiskill.progress import Progress, each_with_progress, no_progress, part_of
 from surgiskill.skill.data import (
     BOTH,
     KINEMATICS,
@@ -80,21 +80,20 @@ def get_rated(
         progress = part_of(progress, 0.9, 1)
     tasks = [task, *sorted(set(listed["task"]) - {task})]
 
-    def measure(name: str, hz: float | None = None) -> pd.DataFrame:
-        step = part_of(
-            progress, tasks.index(name) / len(tasks), (tasks.index(name) + 1) / len(tasks)
-        )
+    def measure(name: str, step: Progress, hz: float | None = None) -> pd.DataFrame:
         sets = feature_sets(model) if source != VIDEO else []
         table = measured_table(study, name, source, sets, hz=hz, among=truth.index, progress=step)
         return (table[table["detector"] == detector] if detector else table).join(truth)
 
-    clips = measure(task) if source == VIDEO else usable_clips(measure(task))
+    steps = each_with_progress(tasks, progress)
+    clips = measure(*next(steps))
+    clips = clips if source == VIDEO else usable_clips(clips)
     named = [] if source == KINEMATICS else _name_instruments(study, task, clips, instruments)
     rated = Rated(task, target, scale, source, model, named, clips)
     if len(tasks) == 1 or clips.empty:
         return rated
     hz = None if source == VIDEO else clips["hz"].iloc[0]
-    others = pd.concat([measure(name, hz).reindex(columns=clips.columns) for name in tasks[1:]])
+    others = pd.concat([measure(*each, hz).reindex(columns=clips.columns) for each in steps])
     return replace(rated, others=others[others["problem"].isna()] if hz else others)
 
 

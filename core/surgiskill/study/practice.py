@@ -13,11 +13,10 @@ from surgiskill.feedback.motion import MEASURES, compare_motion, find_moment
 from surgiskill.feedback.rated import Comment
 from surgiskill.skill.data import find_groups
 from surgiskill.skill.experts import SMOOTHNESS
-from surgiskill.skill.report import Score
+from surgiskill.skill.report import NOT_THE_TASK, Score
 from surgiskill.study.analyses import get_features, get_qualities, get_trajectories
 from surgiskill.study.attempts import find_shift, to_clip_time
 from surgiskill.study.clips import Clip, list_clips
-from surgiskill.study.estimates import NOT_THE_TASK
 from surgiskill.study.experts import choose_experts, compare_with_experts
 from surgiskill.study.highlights import find_highlights
 from surgiskill.study.remembering import remember

@@ -7,7 +7,7 @@ import pandas as pd
 
 from surgiskill.errors import InputError
 from surgiskill.formats.annotations import writing
-from surgiskill.progress import Progress, no_progress, part_of
+from surgiskill.progress import Progress, each_with_progress, no_progress, part_of
 from surgiskill.skill.data import LEVEL, MIN_CLIPS
 from surgiskill.study.clips import find_task, list_clips
 from surgiskill.study.exchange.exporting import EXPORTS
@@ -43,8 +43,7 @@ def export_paper(
         tasks = [find_task(study, task) for task in tasks] or _find_tasks(study, targets)
         wanted = [(task, target) for task in tasks for target in targets or [""]]
         found = {}
-        for i, (task, target) in enumerate(wanted):
-            step = part_of(progress, 0.3 * i / len(wanted), 0.3 * (i + 1) / len(wanted))
+        for (task, target), step in each_with_progress(wanted, part_of(progress, 0, 0.3)):
             rated = get_rated(study, task, model, target or None, source, progress=step)
             if len(rated.clips) < MIN_CLIPS:
                 raise InputError(

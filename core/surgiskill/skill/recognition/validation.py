@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from surgiskill.errors import InputError
-from surgiskill.progress import Progress, no_progress, part_of
+from surgiskill.progress import Progress, each_with_progress, no_progress
 from surgiskill.skill.recognition.recogniser import Recogniser
 from surgiskill.skill.recognition.trials import RECIPE, Recipe, Trial, fit_recogniser
 
@@ -23,8 +23,7 @@ def predict_folds(
 ) -> pd.DataFrame:
     """A row for each labelled frame of each held-out trial. The model reads the whole trial."""
     parts = []
-    for fold, (train, test) in enumerate(splits):
-        part = part_of(progress, fold / len(splits), (fold + 1) / len(splits))
+    for fold, ((train, test), part) in enumerate(each_with_progress(splits, progress)):
         known = [trials[i] for i in train]
         model = Recogniser(fit_recogniser(known, recipe, progress=part))
         parts += [predict_trial(model, known, trials[i]).assign(fold=fold) for i in test]

@@ -5,7 +5,6 @@ import json
 
 import streamlit as st
 
-from surgiskill.feedback.advice import name_tool
 from surgiskill.feedback.report import STYLE, render_body
 from surgiskill.feedback.summary import Feedback
 from surgiskill.study.attempts import find_shift
@@ -65,6 +64,4 @@ def _describe_signal(study: Study, clip: Clip) -> dict | None:
     side = describe_paths(kept.load(study), kept)
     paths = side["paths"]
     paths["trail"] = round(_TRAIL_S * kept.hz / paths["step"])
-    for line in paths["lines"]:
-        line["name"] = name_tool(line["name"])
     return side | {"first": 0, "start_s": start_s}

@@ -7,6 +7,7 @@ import warnings
 import typer
 
 from surgiskill.cli import (
+    backup,
     detector,
     export,
     feedback,
@@ -16,6 +17,7 @@ from surgiskill.cli import (
     operations,
     paper,
     people,
+    privacy,
     ratings,
     score,
     server,
@@ -49,6 +51,8 @@ for command in (
     ),
 ):
     app.command(command.__name__.rstrip("_"))(command)
+app.add_typer(backup.commands)
+app.add_typer(privacy.commands)
 app.add_typer(people.people, name="people")
 app.add_typer(people.rounds, name="rounds")
 app.add_typer(operations.operations, name="operations")

@@ -10,12 +10,24 @@ from typing import TypeVar
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
-_MAX_THREADS = 8  # decoding cannot feed more
+MAX_THREADS = 8  # decoding cannot feed more
+_limit = 0
+
+
+def limit_threads(threads: int) -> None:
+    """For a process that shares the cores with others like it."""
+    global _limit
+    _limit = min(threads, MAX_THREADS)
+
+
+def thread_limit() -> int:
+    """0 where there is none, as FFmpeg has it."""
+    return _limit
 
 
 def map_in_order(work: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
     """Like `Executor.map`, which would take every item before it gives a result."""
-    threads = min(os.cpu_count() or 1, _MAX_THREADS)
+    threads = _limit or min(os.cpu_count() or 1, MAX_THREADS)
     pending: deque[Future[Result]] = deque()
     with ThreadPoolExecutor(threads) as pool:
         for item in items:

@@ -55,11 +55,11 @@ def test_cancelling_a_running_job_leaves_no_file(study, video, monkeypatch):
 def test_a_job_that_keeps_crashing_the_worker_fails(study):
     jobs.submit(study, "analyze", "Analysing", clips=None)
     states = []
-    for crashed in (False, False, True, True):
+    for crashed in [False] * 6 + [True] * jobs.MAX_ATTEMPTS:
         jobs.claim(study, ["analyze"])
         jobs.requeue(study, crashed=crashed)
         states.append(jobs.open_jobs(study)[0].state)
-    assert states == ["queued", "queued", "queued", "failed"]
+    assert states == ["queued"] * (5 + jobs.MAX_ATTEMPTS) + ["failed"]
 
 
 def test_a_killed_worker_is_replaced_and_its_job_finishes(study, tmp_path):

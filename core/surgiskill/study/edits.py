@@ -21,6 +21,7 @@ from sqlite_utils import Database
 from surgiskill.boxes import ORIGINS, PROPAGATED, PROPOSED, XYXY
 from surgiskill.errors import InputError
 from surgiskill.labels import INSTRUMENT, RANGE_KINDS
+from surgiskill.study import audit
 from surgiskill.study.people import RESEARCHER, Person
 from surgiskill.study.ranges import SLACK_S, TIMED
 from surgiskill.study.sheets import APPROVED, BOXES, OPEN, RANGES, SUBMITTED, Sheet, get_timeline
@@ -55,6 +56,7 @@ def apply_edit(
     with study.write() as db:
         if known := db.execute("select notice from edits where id = ?", [edit_id]).fetchone():
             return known[0]
+        audit.about(recording=sheet.recording_id)
         kinds = dict(db.execute("select id, kind from labels").fetchall())
         editor = _Editor(db, sheet, person, kinds, span_s)
         lines = [_apply(editor, change) for change in changes]

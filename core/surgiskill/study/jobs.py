@@ -1,16 +1,25 @@
 """The queue of long work. It is a table of the study, so jobs outlive tabs and restarts.
 
-A job goes from queued to running, and ends as done, failed or cancelled.
+A job goes from queued to running, and ends as done, failed or cancelled. One that is cut
+short by a crash or a full disk goes back into the queue.
 """
 
 import json
+import shutil
 from collections.abc import Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
+from sqlite_utils import Database
+
+from surgiskill.errors import DISK_FULL
 from surgiskill.study.store import Study
 
-MAX_ATTEMPTS = 2
+MAX_ATTEMPTS = 5
+RESERVE_BYTES = 100_000_000  # which jobs leave free, so that answers can still be saved
+_NO_ROOM = "The disk is too full for this. Make room, and start it again."
+# An import that stops drops its uploads, so it cannot start again.
+_CAN_WAIT = "id = ? and kind != 'import'"
 _ACTIVE = "state in ('queued', 'running')"
 _COLUMNS = "id, kind, arguments, title, state, progress, message"
 
@@ -50,7 +59,16 @@ def last_job(study: Study, kind: str, **arguments: Any) -> Job | None:
 def open_jobs(study: Study) -> list[Job]:
     """Jobs that are under way, and ended ones with a message that nobody has dismissed."""
     sql = f"select {_COLUMNS} from jobs where {_ACTIVE} or (message != '' and not seen) order by id"
-    return [Job(**row) for row in study.rows(sql)]
+    listed = [Job(**row) for row in study.rows(sql)]
+    if has_room(study):
+        return listed
+    return [replace(j, title=f"{j.title} (the disk is full)") if j.active else j for j in listed]
+
+
+def has_room(study: Study) -> bool:
+    """On a very small disk, the reserve is a tenth of it."""
+    disk = shutil.disk_usage(study.folder)
+    return disk.free >= min(RESERVE_BYTES, disk.total / 10)
 
 
 def cancel(study: Study, job_id: int) -> None:
@@ -65,13 +83,14 @@ def dismiss(study: Study, job_ids: Collection[int]) -> None:
 
 
 def claim(study: Study, kinds: Collection[str]) -> Job | None:
-    """Take the oldest waiting job of these kinds."""
+    """Take the oldest waiting job of these kinds, unless the disk is nearly full."""
     waiting = (
         "select min(id) from jobs where state = 'queued' "
         "and kind in (select value from json_each(?))"
     )
     values = [json.dumps(list(kinds))]
-    if not any(study.rows(waiting, values)[0].values()):  # look first: looking takes no lock
+    # Look first: looking takes no lock.
+    if not (has_room(study) and any(study.rows(waiting, values)[0].values())):
         return None
     with study.write() as db:
         rows = db.execute(
@@ -85,12 +104,16 @@ def claim(study: Study, kinds: Collection[str]) -> Job | None:
 def report(study: Study, job_id: int, progress: float) -> bool:
     """Record a job's progress, and say whether it should go on."""
     with study.write() as db:
+        if not has_room(study):
+            _put_back(db, _CAN_WAIT, [job_id], _NO_ROOM)
         sql = "update jobs set progress = ? where id = ? and state = 'running'"
         return db.execute(sql, [progress, job_id]).rowcount == 1
 
 
 def finish(study: Study, job_id: int, state: str, message: str) -> None:
     with study.write() as db:
+        if state == "failed" and DISK_FULL in message:
+            _put_back(db, _CAN_WAIT, [job_id], _NO_ROOM)
         sql = "update jobs set state = ?, message = ? where id = ? and state = 'running'"
         db.execute(sql, [state, message, job_id])
 
@@ -99,9 +122,11 @@ def requeue(study: Study, *, crashed: bool) -> None:
     """Put back the jobs of a worker that has stopped. One that keeps crashing it fails."""
     with study.write() as db:
         db.execute("update jobs set attempts = attempts - ? where state = 'running'", [not crashed])
-        db.execute(
-            "update jobs set state = 'failed', message = 'The worker crashed on this job twice.' "
-            "where state = 'running' and attempts >= ?",
-            [MAX_ATTEMPTS],
-        )
-        db.execute("update jobs set state = 'queued' where state = 'running'")
+        _put_back(db, "true", [], f"The worker crashed on this job {MAX_ATTEMPTS} times.")
+
+
+def _put_back(db: Database, where: str, values: list, failure: str) -> None:
+    """Running jobs that have an attempt left. The others end with the `failure`."""
+    running = f"where state = 'running' and {where}"
+    db.execute(f"update jobs set state = 'queued' {running} and attempts < {MAX_ATTEMPTS}", values)
+    db.execute(f"update jobs set state = 'failed', message = ? {running}", [failure, *values])

@@ -19,6 +19,7 @@ from surgiskill.rating.table import (
     find_totals,
     sum_items,
 )
+from surgiskill.study import audit
 from surgiskill.study.access import own_operations
 from surgiskill.study.clips import get_clip
 from surgiskill.study.items import Scale, store_rubric_scales, store_scale, stored_scales
@@ -113,6 +114,7 @@ def adjudicate(
     """
     clip_id, rater = get_clip(study, clip).id, (person or get_owner(study)).name
     with study.write() as db:
+        audit.about(clip=clip_id)
         scales, settled = stored_scales(db), dict(scores)
         for item, score in scores.items():
             if item not in scales:

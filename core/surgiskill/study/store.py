@@ -2,7 +2,7 @@
 
 import sqlite3
 from collections.abc import Iterator, Sequence
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, nullcontext
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -12,10 +12,12 @@ from filelock import FileLock
 from sqlite_utils import Database
 
 from surgiskill.errors import InputError
+from surgiskill.files import replacing
+from surgiskill.study import audit
+from surgiskill.study.connections import DATABASE, Pool, connect, explaining
 from surgiskill.study.migrations import migrations
-
-DATABASE = "study.db"
-_BUSY_TIMEOUT_S = 60
+from surgiskill.study.permissions import keep_private
+from surgiskill.study.snapshots import BACKUPS, copying_database, pack
 
 
 class Study:
@@ -23,11 +25,13 @@ class Study:
 
     def __init__(self, folder: Path | str, *, create: bool = False) -> None:
         self.folder = Path(folder).resolve()
+        self._pool: Pool | None = None
         if not (self.folder / DATABASE).exists():
             if not create:
                 raise InputError(f"{self.folder.name}: not a study. `surgiskill import` makes one.")
             self.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
             (self.folder / DATABASE).touch(mode=0o600)
+        keep_private(self.folder)
         try:
             self._migrate()
         except sqlite3.DatabaseError as error:
@@ -42,24 +46,47 @@ class Study:
                 raise InputError(f"{self.folder.name}: made by a newer surgiskill; please upgrade.")
             if migrations.pending(db):
                 with FileLock(self.folder / ".migration.lock"):
+                    if migrations.applied(db) and (pending := migrations.pending(db)):
+                        self._back_up(f"before-{pending[0].name}.zip")
                     db.enable_wal()
                     migrations.apply(db)
 
+    def _back_up(self, name: str) -> None:
+        """The database alone, since a migration changes no other file."""
+        with (
+            replacing(self.folder / BACKUPS / name) as partial,
+            copying_database(self.folder, partial.parent) as database,
+        ):
+            pack(partial, database, self.folder, None)
+
+    @contextmanager
+    def keeping_open(self) -> Iterator[None]:
+        """For a server: while the block runs, connections are used again, and writers queue."""
+        with explaining(self.folder):
+            pool = self._pool = Pool(self.folder / DATABASE)
+        try:
+            yield
+        finally:
+            self._pool = None
+            pool.close()
+
     @contextmanager
     def read(self) -> Iterator[Database]:
-        """A connection of its own."""
-        address = f"{(self.folder / DATABASE).as_uri()}?mode=rw"
-        with closing(sqlite3.connect(address, uri=True, timeout=_BUSY_TIMEOUT_S)) as connection:
-            connection.execute("pragma foreign_keys = on")
-            yield Database(connection, execute_plugins=False)
+        """A connection that nobody else is using."""
+        with (
+            explaining(self.folder),
+            self._pool.lend() if self._pool else closing(connect(self.folder / DATABASE)) as own,
+        ):
+            yield Database(own, execute_plugins=False)
 
     @contextmanager
     def write(self) -> Iterator[Database]:
-        """One transaction: all of it is stored, or none."""
-        with self.read() as db:
+        """One transaction: all of it is on the disk when the block ends, or none."""
+        with self._pool.turn_to_write() if self._pool else nullcontext(), self.read() as db:
             # A plain BEGIN fails at once, without waiting, if another writer gets in first.
             db.execute("begin immediate")
-            yield db
+            with audit.noting_changes(db):
+                yield db
             db.commit()
 
     def rows(self, sql: str, values: Sequence = ()) -> list[dict[str, Any]]:

@@ -1,5 +1,6 @@
 """What the routes share."""
 
+import logging
 from collections.abc import Callable
 
 import numpy as np
@@ -8,7 +9,7 @@ from starlette.exceptions import HTTPException
 from starlette.requests import Request
 from starlette.responses import FileResponse, JSONResponse, Response
 
-from surgiskill.errors import InputError
+from surgiskill.errors import InputError, describe, is_disk_full
 from surgiskill.study.copies import copy_path
 from surgiskill.study.people import Person
 from surgiskill.study.recordings import Recording
@@ -50,7 +51,10 @@ def send_frames(
 
 
 async def apply_edits(request: Request, apply: Callable[[dict], dict | None]) -> Response:
-    """Take a list of edits in order, and reply to each, with an `error` if it was refused."""
+    """Take a list of edits in order, and reply to each, with an `error` if it was refused.
+
+    If one cannot be stored, none is acknowledged: the browser keeps them, and sends them again.
+    """
 
     def reply(edit: dict) -> dict:
         try:
@@ -66,4 +70,10 @@ async def apply_edits(request: Request, apply: Callable[[dict], dict | None]) ->
         edits = None
     if not isinstance(edits, list):
         raise HTTPException(400, "Send a list of edits.")
-    return JSONResponse(await run_in_threadpool(lambda: [reply(edit) for edit in edits]))
+    try:
+        return JSONResponse(await run_in_threadpool(lambda: [reply(edit) for edit in edits]))
+    except OSError as error:
+        logging.error("Not saved yet: %s", describe(error))
+        if is_disk_full(error):
+            raise HTTPException(507, "Not saved: the server's disk is full.") from error
+        raise HTTPException(503, "Not saved: the study cannot be written to.") from error

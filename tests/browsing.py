@@ -18,6 +18,7 @@ expect.set_options(timeout=60_000)
 
 def launch(playwright):
     quiet = ["--disable-background-networking", "--disable-component-update", "--disable-quic"]
+    quiet.append("--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1")
     return playwright.chromium.launch(executable_path=shutil.which("chromium"), args=quiet)
 
 
@@ -28,9 +29,9 @@ def free_port():
 
 
 @contextmanager
-def serving(study, *options):
-    """The server's process, its address and the owner's link."""
-    command = [sys.executable, "-m", "surgiskill", "serve", "--study", study.folder]
+def serving(study, *options, under=()):
+    """The server's process, its address and the owner's link. It may run `under` a command."""
+    command = [*under, sys.executable, "-m", "surgiskill", "serve", "--study", study.folder]
     command += map(str, options)
     # Linux shares the processor by session, so other tests do not starve this low-priority worker.
     options = {"stdout": subprocess.PIPE, "text": True, "start_new_session": True}
@@ -46,7 +47,7 @@ def serving(study, *options):
 def signed_in(link, **options):
     """An HTTP client that has opened the link."""
     with httpx.Client(base_url=link.split("/signin")[0], trust_env=False, **options) as client:
-        assert client.get(link).status_code == 303
+        assert client.post("/signin", data={"token": link.split("=")[1]}).status_code == 303
         yield client
 
 

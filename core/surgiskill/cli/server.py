@@ -35,7 +35,7 @@ def serve(
     cert: Annotated[Path | None, Option(help="A TLS certificate, in PEM.")] = None,
     key: Annotated[Path | None, Option(help="The certificate's private key.")] = None,
     name: Annotated[str | None, Option(help="This computer's name in the certificate.")] = None,
-    proxy: Annotated[str | None, Option(help="The https address of a proxy in front.")] = None,
+    proxy: Annotated[str | None, Option(help="A proxy's https address, with any path.")] = None,
 ) -> None:
     """Open the app on a study, and print the owner's link.
 

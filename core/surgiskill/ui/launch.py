@@ -40,6 +40,8 @@ def launch(study: Study, network: Network, *, open_browser: bool = False) -> Non
         runpy.run_path(str(ROOT / "app.py"))["app"],
         log_level="warning",
         access_log=False,  # a sign-in link would end up in it
+        proxy_headers=bool(network.proxy),  # believed from this computer only
+        server_header=False,
         timeout_graceful_shutdown=2,
         ssl_certfile=network.cert,
         ssl_keyfile=network.key,

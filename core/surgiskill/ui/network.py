@@ -1,17 +1,21 @@
 """Where the server listens. Beyond this computer, that is over TLS or behind a proxy only."""
 
 import ipaddress
+import re
 import socket
 import ssl
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
-from urllib.parse import urlsplit
 
 from surgiskill.errors import InputError
 
 LOOPBACK = "127.0.0.1"
 _PORTS = range(8501, 8601)
+_PROXY = re.compile(
+    r"https://(?P<host>[\w.-]+|\[[\da-f:]+\])(?::(?P<port>\d{1,5}))?(?P<path>(/\w[\w.~-]*)*)/?",
+    re.ASCII | re.IGNORECASE,
+)
 
 
 @dataclass(frozen=True)
@@ -56,16 +60,15 @@ class Network:
     def address(self, port: int) -> str:
         """The start of every link, written as a browser writes its Origin."""
         if self.proxy:
-            with suppress(ValueError):
-                parts = urlsplit(self.proxy.lower().rstrip("/"))
-                if parts.hostname and parts.geturl() == f"https://{parts.netloc}":
-                    return parts.geturl().removesuffix(":443")
-            raise InputError(
-                "--proxy takes an address like https://skill.example.org, with no path."
-            )
+            if not (parts := _PROXY.fullmatch(self.proxy)):
+                raise InputError(
+                    "--proxy takes an address like https://skill.example.org "
+                    "or https://example.org/skill."
+                )
+            return _origin("https", parts["host"], int(parts["port"] or 443)) + parts["path"]
         name = f"[{self._ip}]" if self._ip.version == 6 else str(self._ip)
         name = self.name or (socket.gethostname() if self._ip.is_unspecified else name)
-        return f"https://{name.lower()}:{port}" if self.cert else f"http://{name}:{port}"
+        return _origin("https" if self.cert else "http", name, port)
 
     def listen(self) -> socket.socket:
         family = socket.AF_INET6 if self._ip.version == 6 else socket.AF_INET
@@ -77,3 +80,8 @@ class Network:
         raise InputError(
             f"Port {self.port or _PORTS[0]} of {self.host} is not free; choose another with --port."
         )
+
+
+def _origin(scheme: str, host: str, port: int) -> str:
+    usual = 443 if scheme == "https" else 80
+    return f"{scheme}://{host.lower()}:{port}".removesuffix(f":{usual}")

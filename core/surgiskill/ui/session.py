@@ -9,6 +9,7 @@ import streamlit as st
 from surgiskill.errors import InputError, describe
 from surgiskill.resources import ROOT
 from surgiskill.skill.data import KINEMATICS, SOURCES, VIDEO
+from surgiskill.study import audit
 from surgiskill.study.clips import list_clips, list_tasks
 from surgiskill.study.people import RESEARCHER, Person
 from surgiskill.study.store import Study
@@ -20,6 +21,7 @@ def current_person() -> Person:
     if (person := person_from(st.context.cookies)) is None:
         st.error("You are no longer signed in. Open a new link.")
         st.stop()
+    audit.act_as("app", person.id)
     return person
 
 

@@ -15,7 +15,8 @@ from surgiskill.ui.routes import (
 
 _MAX_BODY = 5_000_000
 ROUTES = [
-    Route("/signin", signin.sign_in),
+    Route("/signin", signin.open_link),
+    Route("/signin", signin.post_link, methods=["POST"], max_body_size=1000),
     Route("/signout", signin.sign_out),
     Route("/api/downloads/{key}", downloads.download),
     Route("/api/exports/{name}", exports.download),

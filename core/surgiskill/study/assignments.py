@@ -9,6 +9,7 @@ from dataclasses import asdict, dataclass
 from surgiskill.rating.answers import IDENTIFIABLE, Answer
 from surgiskill.rating.rubrics import Rubric
 from surgiskill.rating.table import PRACTICE, RATING
+from surgiskill.study import audit
 from surgiskill.study.access import own_operations
 from surgiskill.study.copies import ask_for_playback
 from surgiskill.study.people import Person
@@ -98,6 +99,7 @@ def save_answer(
         if not (rows := list(db.query(f"{_SELECT} and key = ?2", [person.id, key]))):
             raise LookupError("The person has no such assignment.")
         row, text = rows[0], json.dumps(asdict(answer))
+        audit.about(clip=row["clip_id"])
         answer.check(rubric := Rubric.from_json(row["definition"]))
         is_new = db.execute(
             "insert or ignore into answers (edit_id, assignment_id, answer) values (?, ?, ?)",

@@ -26,6 +26,10 @@ _PRAGMAS = [
 ]
 
 
+class DamagedError(OSError):
+    """SQLite met something in the database that cannot be right."""
+
+
 class _Connection(sqlite3.Connection):
     """Knows its cursors: one left half read holds on to an old state, and to the locks."""
 
@@ -121,7 +125,7 @@ def explaining(folder: Path) -> Iterator[None]:
         if code == sqlite3.SQLITE_BUSY:
             raise TimeoutError(errno.ETIMEDOUT, _BUSY, DATABASE) from error
         if code == sqlite3.SQLITE_CORRUPT:
-            raise OSError(errno.EIO, "is damaged. Restore a backup", DATABASE) from error
+            raise DamagedError(errno.EIO, "is damaged. Restore a backup", DATABASE) from error
         if is_io or code == sqlite3.SQLITE_READONLY:
             raise OSError(errno.EIO, f"cannot be read or written ({cause})", DATABASE) from error
         raise

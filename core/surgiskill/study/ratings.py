@@ -24,6 +24,7 @@ from surgiskill.study.access import own_operations
 from surgiskill.study.clips import get_clip
 from surgiskill.study.items import Scale, store_rubric_scales, store_scale, stored_scales
 from surgiskill.study.people import Person, get_owner, get_people
+from surgiskill.study.pseudonyms import restore_names
 from surgiskill.study.rubrics import all_rubrics
 from surgiskill.study.store import Study
 from surgiskill.video.probe import VIDEO_SUFFIXES
@@ -162,6 +163,7 @@ def store_ratings(
         return 0
     if "simulated" in ratings and ratings["simulated"].any() and not study.simulated:
         raise InputError(f"{source}: holds simulated ratings, and this study is a real one.")
+    ratings = restore_names(study, ratings)
     rubrics = all_rubrics(study)
     totals = find_totals(ratings["item"].unique(), rubrics)
     for item, rows in ratings.groupby("item"):

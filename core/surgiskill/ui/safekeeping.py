@@ -1,0 +1,51 @@
+"""Backup and check, on the Study page."""
+
+from pathlib import Path
+
+import streamlit as st
+
+from surgiskill.errors import InputError
+from surgiskill.study.store import Study
+from surgiskill.ui.session import literal, showing_errors
+
+_SHOWN = 30
+_FOLDER = "backup_folder"
+
+
+def show_safekeeping(study: Study) -> None:
+    from surgiskill.study.backups import backup_study
+    from surgiskill.study.checking import check_study
+
+    with st.form("backup", border=False), showing_errors():
+        typed = st.text_input(
+            "Folder for backups",
+            study.setting(_FOLDER),
+            help="On the computer that runs surgiskill, and best on another disk than the study.",
+        )
+        if st.form_submit_button("Back up now"):
+            if not typed.strip():
+                raise InputError("Type the folder that the backup should go to.")
+            with st.spinner("Backing up. People can go on working."):
+                made = backup_study(study, _path(typed))
+                study.set_setting(_FOLDER, str(made.path.parent))
+            _show(str(made), made.problems)
+    with st.form("check", border=False), showing_errors():
+        typed = st.text_input("Folder to search for moved videos", placeholder="Optional")
+        if st.form_submit_button("Check the study"):
+            with st.spinner("Checking"):
+                checked = check_study(study, [_path(typed)] if typed.strip() else [], quick=True)
+            _show(str(checked), checked.problems)
+    st.caption(
+        "This check trusts videos whose size and date are unchanged; `surgiskill check` reads them "
+        "all. `surgiskill restore` brings a backup back."
+    )
+
+
+def _path(typed: str) -> Path:
+    return Path(typed.strip().strip("\"'")).expanduser()
+
+
+def _show(summary: str, problems: list[str]) -> None:
+    lines = [summary, *problems[:_SHOWN]]
+    lines += [f"and {len(problems) - _SHOWN} more"] * (len(problems) > _SHOWN)
+    (st.error if problems else st.success)("  \n".join(map(literal, lines)))

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from surgiskill.errors import InputError
+from surgiskill.runtime import open_session
 from surgiskill.signals import Signal
 from surgiskill.skill.recognition.inputs import MARGIN, Layout, take
 
@@ -44,13 +45,8 @@ class Recogniser:
     """`about` has the `layout`, the `gestures`, and the `transitions` between steps."""
 
     def __init__(self, model: bytes) -> None:
-        import onnxruntime  # slow to import
-
-        onnxruntime.disable_telemetry_events()
-        options = onnxruntime.SessionOptions()
-        options.intra_op_num_threads, options.log_severity_level = 1, 4
         try:
-            self._session = onnxruntime.InferenceSession(model, options, ["CPUExecutionProvider"])
+            self._session = open_session(model, gpu=False)
             self.about = json.loads(self._session.get_modelmeta().custom_metadata_map[ABOUT])
             self.layout = Layout(**self.about["layout"])
         except Exception as error:  # ONNX Runtime's errors share no other base

@@ -1,12 +1,12 @@
 """Labelled trials, and the recipe by which a gesture model learns from them."""
 
-import importlib.util
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from surgiskill.errors import InputError
 from surgiskill.progress import Progress, no_progress
+from surgiskill.runtime import check_torch
 from surgiskill.signals import Signal
 
 MIN_TRIALS = 2
@@ -52,8 +52,7 @@ def fit_recogniser(
     progress: Progress = no_progress,
 ) -> bytes:
     """A model of the channels that all the trials have, as ONNX. `about` is kept in the file."""
-    if not (importlib.util.find_spec("torch") and importlib.util.find_spec("onnx")):
-        raise InputError('Training needs torch. In the project, run: pip install ".[train]"')
+    check_torch()
     if len(trials) < MIN_TRIALS:
         needs = f"{MIN_TRIALS} clips or more with kinematics and marked gestures"
         raise InputError(f"A gesture model needs {needs}; there are {len(trials)}.")

@@ -26,12 +26,13 @@ class Study:
     def __init__(self, folder: Path | str, *, create: bool = False) -> None:
         self.folder = Path(folder).resolve()
         self._pool: Pool | None = None
-        if not (self.folder / DATABASE).exists():
+        if is_new := not (self.folder / DATABASE).exists():
             if not create:
                 raise InputError(f"{self.folder.name}: not a study. `surgiskill import` makes one.")
             self.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-            (self.folder / DATABASE).touch(mode=0o600)
         keep_private(self.folder)
+        if is_new:
+            (self.folder / DATABASE).touch(mode=0o600)
         try:
             self._migrate()
         except sqlite3.DatabaseError as error:

@@ -116,7 +116,7 @@ with right:
         summed = " A statistic is summed over the channels; their means and courses are not shown."
         st.caption(
             "Related features share their weight, so read them together."
-            + summed * bool(stored.model.hz and stored.model.limit)
+            + summed * bool(stored.model.limit and stored.model.sets)
         )
 
 st.subheader("Scores", anchor=False)

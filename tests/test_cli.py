@@ -8,7 +8,6 @@ import pytest
 
 import surgiskill
 from making import boxes_at, read_video, scene, write
-from surgiskill.study.measured import measured_table
 
 
 def test_detect_on_pictures(tmp_path, cli):
@@ -28,10 +27,8 @@ def test_analyze_gives_the_studys_own_score(demo, tmp_path, cli):
     video, out = demo.folder / "simulated" / "sim_A4.mp4", tmp_path / "out"
     status, output, _ = cli("analyze", video, "--out", out, "--overlay", "--study", demo.folder)
     assert status == 0 and "90% interval" in output and "Simulated" in output
-    # A file names no surgeon, so it gets the fit on all of them, and the stored clip's features.
-    stored = surgiskill.get_model(demo, source="video")
-    clips = measured_table(demo, stored.task, "video")
-    expected = stored.model.score(clips[clips["clip"] == "sim_A4"]).iloc[0]
+    assert "The study has this recording" in output
+    expected = surgiskill.score_clips(demo).set_index("clip").loc["sim_A4"]
     score = json.loads((out / "score.json").read_text())
     assert [score[key] for key in ("score", "low", "high")] == pytest.approx(
         expected[["score", "low", "high"]].tolist(), abs=0.006

@@ -16,7 +16,8 @@ from surgiskill.skill import starters
 from surgiskill.skill.starters import SEEN, find_starter, write_starter
 from surgiskill.study.clips import edit_clips, get_clip
 from surgiskill.study.fitting import fit_without
-from surgiskill.study.scores import score_attempts, score_clip
+from surgiskill.study.measured import measured_table
+from surgiskill.study.scores import IN_STUDY, score_attempts, score_clip
 
 
 def add(study, folder, name, signal, surgeon, task="loops"):
@@ -52,6 +53,8 @@ def test_a_trainees_score_never_comes_from_their_own_ratings(trials, tmp_path):
         before = after
     edit_clips(trials, {get_clip(trials, "t20").id: {"surgeon": "S2"}})  # now in two folds
     assert "needs fitting again" in score_clip(trials, clips[0]).withheld
+    (of_file,) = surgiskill.score_signal(new_signal(0), "loops", trials)
+    assert "needs fitting again" in of_file.withheld
 
 
 def test_what_cannot_be_scored_says_why(trials, tmp_path):
@@ -69,6 +72,8 @@ def test_what_cannot_be_scored_says_why(trials, tmp_path):
         score = score_clip(trials, clip)
         assert (score.cause, score.score, score.low) == (cause, None, None)
         assert surgiskill.score_signal(odd[cause], study=trials)[0] == score
+    (of_file,) = surgiskill.score_signal(surgiskill.get_signal(trials, "t9"), study=trials)
+    assert of_file == replace(score_clip(trials, get_clip(trials, "t9")), note=IN_STUDY)
     assert str(score_clip(trials, clips["short"])).startswith("No score: it has 5 frames")
 
 
@@ -124,7 +129,9 @@ def test_a_video_is_scored_by_a_starter_unless_it_is_too_poor(demo, tmp_path, mo
     video = demo.folder / "simulated" / "sim_E4.mp4"
     analysis = surgiskill.analyze(video)
     score = surgiskill.score_analysis(None, analysis, "clips")
-    assert score.score == surgiskill.score_analysis(demo, analysis).score
+    clips = measured_table(demo, stored.task, "video", stored.model.sets).set_index("clip")
+    assert score.score == pytest.approx(stored.model.predict(clips.loc[["sim_E4"]])[0], abs=0.006)
+    assert "clipper picture x.course_1" in stored.model.columns
     assert cli("score", video, "--task", "clips")[1] == f"score: {score}\n"
     dark = replace(analysis, quality=replace(analysis.quality, dark_share=0.9))
     assert "too dark" in surgiskill.score_analysis(None, dark, "clips").withheld

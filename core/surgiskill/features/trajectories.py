@@ -86,6 +86,14 @@ def _in_time(mask: np.ndarray, samples: np.ndarray) -> np.ndarray:
     return np.flatnonzero(mask)[np.argsort(samples[mask], kind="stable")]
 
 
+def list_samples(duration_s: float, rate_hz: float) -> np.ndarray:
+    return np.arange(max(1, math.ceil(duration_s * rate_hz - 0.01)))
+
+
+def often_seen(found: dict[str, Trajectory], samples: int) -> list[str]:
+    return [name for name in found if len(found[name].seen) >= MIN_FOUND_SHARE * samples]
+
+
 def make_signal(
     tracks: pd.DataFrame,
     duration_s: float,
@@ -97,12 +105,9 @@ def make_signal(
     Gaps are straight lines, a path stands still before and after it is seen, and nothing jumps
     at a cut. The default is the instruments that are often seen, with a pair in place of its label.
     """
-    found, samples = (
-        find_trajectories(tracks),
-        np.arange(max(1, math.ceil(duration_s * rate_hz - 0.01))),
-    )
+    found, samples = find_trajectories(tracks), list_samples(duration_s, rate_hz)
     if instruments is None:
-        often = [name for name in found if len(found[name].seen) >= MIN_FOUND_SHARE * len(samples)]
+        often = often_seen(found, len(samples))
         instruments = [name for name in often if not any(pair_of(each, [name]) for each in often)]
     if not instruments:
         raise InputError("no instrument was followed for long enough to have a path")

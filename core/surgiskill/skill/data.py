@@ -1,7 +1,7 @@
 """The table that skill models learn from: one row a clip, one column a feature.
 
-For video, a column is `label.feature`. For kinematics it is `channel.statistic` or
-`channel.set_number`, and the table has the rate of its signals as `hz`.
+For video, a column is `label.feature` or `label axis.statistic`. For kinematics it is
+`channel.statistic` or `channel.set_number`, and the table has the rate of its signals as `hz`.
 """
 
 from collections.abc import Iterable, Sequence
@@ -66,6 +66,11 @@ def check_model(kind: str, source: str) -> str:
     if source == BOTH and parts[0] == "paper":
         raise InputError("Neither paper joins video and kinematics. Choose one, or the best model.")
     return parts[0]
+
+
+def default_source(clips: pd.DataFrame) -> str:
+    """For one row of `list_clips` or many: kinematics, if half of them or more have them."""
+    return KINEMATICS if clips["has_signals"].mean() >= 0.5 else VIDEO
 
 
 def source_of(clips: pd.DataFrame) -> str:

@@ -9,6 +9,7 @@ import pandas as pd
 from sklearn.linear_model import LinearRegression
 from sklearn.preprocessing import StandardScaler
 
+from surgiskill.features.boxes import name_channels
 from surgiskill.skill.calibration import beats_constant, find_margin
 from surgiskill.skill.data import (
     BASELINES,
@@ -28,6 +29,7 @@ from surgiskill.skill.ensemble import Ensemble
 from surgiskill.skill.model import LIMIT, SkillModel, take_inputs, why_too_poor
 from surgiskill.skill.novelty import find_reach, find_rivals
 from surgiskill.skill.svr import COMPONENTS, fit_svr, fuse
+from surgiskill.track.sides import SIDES
 
 _LEAST_OTHERS = 5  # rated clips, for another task to be learnt from
 
@@ -43,8 +45,18 @@ def choose_inputs(
     if kind == "paper":
         return labels, feature_columns(labels), False
     owners = [f"{label}{side}" for label in labels for side in ("", "_left", "_right")]
+    owners += [channel for label in labels for channel in _box_channels(clips, label)]
     owners += set().union(*clips["channels"]) if source != VIDEO else []
     return labels, [*columns_of(clips, owners), "duration_s"], True
+
+
+def _box_channels(clips: pd.DataFrame, label: str) -> list[str]:
+    """Those of both sides where half the clips show a pair, and else the label's own."""
+    for names in ([f"{label}_{side}" for side in SIDES], [label]):
+        paths = clips.reindex(columns=[f"{name} picture x.mean" for name in names])
+        if paths.notna().all(axis=1).mean() >= 0.5:
+            return name_channels(names)
+    return []
 
 
 def measurable(clips: pd.DataFrame, instruments: list[str], least: int = 2) -> pd.DataFrame:

@@ -87,8 +87,8 @@ class SkillModel:
 
     @property
     def sets(self) -> list[str]:
-        """What it needs to have measured of a signal."""
-        return sets_behind(self.columns) if self.hz else []
+        """What it needs to have measured of a signal, or of a video's boxes."""
+        return sets_behind(self.columns)
 
     def standardise(self, clips: pd.DataFrame) -> np.ndarray:
         inputs = take_inputs(clips, self.columns, log=self.log)

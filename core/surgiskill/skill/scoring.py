@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from surgiskill.errors import InputError
+from surgiskill.features.boxes import measure_boxes, name_measures
 from surgiskill.features.sets import measure_set, name_columns
 from surgiskill.signals import Signal
 from surgiskill.skill.data import widen
@@ -40,6 +41,9 @@ def score_video(model: SkillModel, detectors: list[str], analysis: "Analysis") -
     if analysis.made_by not in detectors:
         return pd.Series({"withheld": OTHER_DETECTOR, "cause": "not_analysed"})
     table = widen(analysis.features.reset_index().assign(clip_id=0))
+    size = analysis.video.width, analysis.video.height
+    boxes = measure_boxes(analysis.tracks, size, analysis.duration_s, analysis.rate_hz)
+    table = table.join(pd.DataFrame([np.ravel(list(boxes.values()))], columns=name_measures(boxes)))
     return model.score(
         table.assign(duration_s=analysis.duration_s, quality=[analysis.quality])
     ).iloc[0]

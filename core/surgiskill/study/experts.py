@@ -17,7 +17,7 @@ from surgiskill.study.ratings import get_truth
 from surgiskill.study.remembering import remember
 from surgiskill.study.signals import list_gestures
 from surgiskill.study.store import Study
-from surgiskill.study.traces import Trace, choose_source, list_traces
+from surgiskill.study.traces import Trace, list_traces, trace_source
 from surgiskill.words import fold, plain_name
 
 MIN_TRIALS, MIN_SURGEONS, MAX_TRIALS = 4, 2, 20
@@ -31,7 +31,7 @@ def compare_with_experts(study: Study, clip: int | str, source: str | None = Non
     if gestures.empty:
         return Comparison.lacking(gestures, gestures.attrs["missing"] or "no gesture was found")
     clips = list_clips(study, found.task)
-    traces = list_traces(study, found.task, choose_source(clips.loc[found.id], source))
+    traces = list_traces(study, found.task, trace_source(clips, found.id, source))
     if (trace := traces.get(found.id)) is None:
         return Comparison.lacking(gestures, "its motion has not been measured")
     try:

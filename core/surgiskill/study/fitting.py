@@ -16,6 +16,7 @@ from surgiskill.skill.data import (
     VIDEO,
     Rated,
     choose_instruments,
+    default_source,
     feature_columns,
     find_groups,
 )
@@ -126,10 +127,8 @@ def fit_model(
     fitted, held_out, folds = fit_with_interval(
         clips, rated.model, rated.scale, named, others, part_of(progress, 0.8, 1)
     )
-    if rated.source == KINEMATICS and (starter := find_starter(rated.task)):
-        lender = next(iter(starter.models.values()))
-        fitted = borrow_rivals(fitted, lender, clips)
-        folds = [(left_out, borrow_rivals(each, lender, clips)) for left_out, each in folds]
+    fitted = _with_starter_rules(fitted, rated)
+    folds = [(left_out, _with_starter_rules(each, rated)) for left_out, each in folds]
     for clip_id, reason in held_out["withheld"].dropna().items() if fitted.hz else []:
         warnings.warn(f"{clips.at[clip_id, 'clip']}: {reason}.", InputWarning, stacklevel=2)
     progress(1)
@@ -161,6 +160,13 @@ def fit_model(
     return get_model(study, rated.task, model_id)
 
 
+def _with_starter_rules(model: SkillModel, rated: Rated) -> SkillModel:
+    """So that a study of one of the starters' tasks can refuse the other two."""
+    if starter := find_starter(rated.task, VIDEO if rated.source == VIDEO else KINEMATICS):
+        return borrow_rivals(model, next(iter(starter.models.values())), rated.clips)
+    return model
+
+
 def fit_without(
     study: Study,
     clip: Clip,
@@ -174,7 +180,7 @@ def fit_without(
     Failing that it is without the clip's recording, which the name says.
     """
     own = list_clips(study, only=clip.id)
-    source = source or (KINEMATICS if own["has_signals"].any() else VIDEO)
+    source = source or default_source(own)
     rated = get_rated(study, clip.task, model, target, source)
     if rated.scale is None:
         raise InputError(_NO_LEVELS)
@@ -184,7 +190,9 @@ def fit_without(
     except InputError:
         who, fitted = "recording", _fit_apart(rated, rated.scale, own[["recording_id"]], True)
     name = f"{rated.model}, fitted without this {who}"
-    return Chosen(fitted, name, rated.target, rated.source, rated.detectors)
+    return Chosen(
+        _with_starter_rules(fitted, rated), name, rated.target, rated.source, rated.detectors
+    )
 
 
 def _fit_apart(rated: Rated, scale: Scale, own: pd.DataFrame, alone: bool = False) -> SkillModel:

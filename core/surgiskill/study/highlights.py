@@ -34,7 +34,7 @@ from surgiskill.study.remembering import describe_inputs, remember
 from surgiskill.study.scores import score_clip, score_with
 from surgiskill.study.signals import find_signal, whole_signal
 from surgiskill.study.store import Study
-from surgiskill.study.traces import Trace, choose_source, list_traces
+from surgiskill.study.traces import Trace, list_traces, trace_source
 from surgiskill.words import plain_name
 
 _DCT_VIDEO_HZ = 30  # so that a clip of a few seconds has 50 coefficients, as kinematics would
@@ -90,10 +90,12 @@ def find_highlights(
     window: int = WINDOW,
     source: str | None = None,
     fit_score: bool = True,
+    comparison: Comparison | None = None,
 ) -> Highlights:
     """The same, but with no impacts it still gives the gestures, and says what is `missing`.
 
-    Without `fit_score`, the score comes only from a stored model or a starter.
+    Without `fit_score`, the score comes only from a stored model or a starter. A caller that has
+    the clip's `comparison` with the experts already can hand it in.
     """
     if (kind := model.lower()) not in HIGHLIGHT_MODELS:
         raise InputError(f"Highlights come from {', '.join(HIGHLIGHT_MODELS)}, not {model!r}.")
@@ -101,13 +103,13 @@ def find_highlights(
         raise InputError("A window needs two frames or more.")
     found = get_clip(study, clip)
     clips = list_clips(study, found.task)
-    source = choose_source(clips.loc[found.id], source)
+    source = trace_source(clips, found.id, source)
     if target and list_items(study, found.task):
         target = find_item(study, found.task, target).name
     traces = list_traces(study, found.task, source)
     request = _Request(study, found, source, target, clips, traces, describe_inputs(study))
-    frames, comparison = _find_frames(request), compare_with_experts(study, found.id, source)
-    score = None
+    frames, score = _find_frames(request), None
+    comparison = comparison or compare_with_experts(study, found.id, source)
     try:
         signal = _load(request, frames, window, kind)
         size = max(2, round(window * signal.hz / frames.hz))
@@ -134,7 +136,7 @@ def analyze_for_highlights(
     """If the source is video, analyse the clip and its task's rated clips. Gives any problems."""
     found = get_clip(study, clip)
     clips = list_clips(study, found.task)
-    if choose_source(clips.loc[found.id], source) != VIDEO:
+    if trace_source(clips, found.id, source) != VIDEO:
         return []
     rated = {row["clip_id"] for row in study.rows("select distinct clip_id from ratings")}
     is_due = clips.index.isin(rated | {found.id}) & clips["analysis_id"].isna() & clips["has_video"]

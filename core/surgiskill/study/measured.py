@@ -7,6 +7,7 @@ from dataclasses import replace
 import pandas as pd
 
 from surgiskill.errors import InputError, InputWarning
+from surgiskill.features.sets import CHANNELS
 from surgiskill.progress import Progress, each_with_progress, no_progress, part_of
 from surgiskill.skill.data import (
     BOTH,
@@ -16,11 +17,13 @@ from surgiskill.skill.data import (
     VIDEO,
     Rated,
     check_model,
+    default_source,
     feature_sets,
     instruments_in,
     widen,
 )
 from surgiskill.study.analyses import analyze_clips, get_features, get_qualities
+from surgiskill.study.box_measures import box_table
 from surgiskill.study.clips import find_task, get_instruments, list_clips
 from surgiskill.study.detectors import get_detector
 from surgiskill.study.items import find_item
@@ -46,11 +49,14 @@ def measured_table(
         clips = list_clips(study, task, only=only)
         clips = clips if among is None else clips[clips.index.isin(among)]
     else:
-        clips = signal_table(study, task, sets, hz=hz, only=only, among=among, progress=progress)
+        step = progress if source == KINEMATICS else part_of(progress, 0, 0.5)
+        clips = signal_table(study, task, sets, hz=hz, only=only, among=among, progress=step)
+        progress = part_of(progress, 0.5, 1)
     if source == KINEMATICS:
         return clips
     qualities = pd.Series(get_qualities(study, task, only=only), dtype=object, name="quality")
-    return clips.join(qualities).join(widen(get_features(study, task, only=only)))
+    clips = clips.join(qualities).join(widen(get_features(study, task, only=only)))
+    return clips.join(box_table(study, clips, progress)) if CHANNELS in sets else clips
 
 
 def get_rated(
@@ -81,7 +87,7 @@ def get_rated(
     tasks = [task, *sorted(set(listed["task"]) - {task})]
 
     def measure(name: str, step: Progress, hz: float | None = None) -> pd.DataFrame:
-        sets = feature_sets(model) if source != VIDEO else []
+        sets = feature_sets(model)
         table = measured_table(study, name, source, sets, hz=hz, among=truth.index, progress=step)
         return (table[table["detector"] == detector] if detector else table).join(truth)
 
@@ -98,14 +104,13 @@ def get_rated(
 
 
 def _find_source(rated: pd.DataFrame, task: str, source: str | None) -> str:
-    """By default kinematics, if half of the rated clips or more have them."""
     if source not in (None, *SOURCES, BOTH):
         raise InputError(f"There is no source {source!r}; choose {', '.join(SOURCES)} or {BOTH}.")
     if source in (KINEMATICS, BOTH) and not rated["has_signals"].any():
         raise InputError(f"No rated clip of the task {task} has kinematics.")
     if source in (VIDEO, BOTH) and not (rated["has_video"] | rated["has_boxes"]).any():
         raise InputError(f"No rated clip of the task {task} has a video.")
-    return source or (KINEMATICS if rated["has_signals"].mean() >= 0.5 else VIDEO)
+    return source or default_source(rated)
 
 
 def _analyze(study: Study, own: pd.DataFrame, rated: pd.DataFrame, progress: Progress) -> str:

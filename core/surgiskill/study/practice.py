@@ -12,7 +12,7 @@ from surgiskill.feedback.advice import Tip
 from surgiskill.feedback.motion import MEASURES, compare_motion, find_moment
 from surgiskill.feedback.rated import Comment
 from surgiskill.skill.data import find_groups
-from surgiskill.skill.experts import SMOOTHNESS
+from surgiskill.skill.experts import SMOOTHNESS, Comparison
 from surgiskill.skill.report import NOT_THE_TASK, Score
 from surgiskill.study.analyses import get_features, get_qualities, get_trajectories
 from surgiskill.study.attempts import find_shift, to_clip_time
@@ -55,7 +55,7 @@ def find_tips(
             basis = f"Your movements have not been compared with experts': {error}."
     worst = None
     if not estimate.withheld:
-        tips, worst = _add_impacts(study, clip, estimate, tips, start_s)
+        tips, worst = _add_impacts(study, clip, estimate, comparison, tips, start_s)
     tips = advice.choose_tips(tips, comments, duration_s, worst)
     if experts:
         is_measured = [tip.value is not None for tip in tips]
@@ -142,11 +142,18 @@ def _find_experts(
 
 
 def _add_impacts(
-    study: Study, clip: Clip, estimate: Score, tips: list[Tip], start_s: float
+    study: Study,
+    clip: Clip,
+    estimate: Score,
+    comparison: Comparison,
+    tips: list[Tip],
+    start_s: float,
 ) -> tuple[list[Tip], Tip | None]:
     """The tips with the lowest impact within each, and the worst moment of all."""
     try:
-        found = find_highlights(study, clip.id, target=estimate.target, fit_score=False)
+        found = find_highlights(
+            study, clip.id, target=estimate.target, fit_score=False, comparison=comparison
+        )
     except InputError:
         return tips, None
     if found.score.withheld or found.impacts.empty:

@@ -8,7 +8,7 @@ from surgiskill.errors import InputError
 from surgiskill.skill.costs import Prices, measure_spending
 from surgiskill.skill.data import MIN_CLIPS
 from surgiskill.study.store import Study
-from surgiskill.study.traces import Trace
+from surgiskill.study.traces import Trace, keep_measures
 
 _VERSION = 2  # of `measure_spending`
 
@@ -23,15 +23,8 @@ def fit_prices(study: Study, traces: dict[int, Trace], truth: pd.Series) -> Pric
 
 def total_spending(study: Study, traces: list[Trace]) -> pd.DataFrame:
     """A row for each clip that can be measured. Each is worked out once and kept in the study."""
-    keys = {f"spending {_VERSION} {trace.key}": trace for trace in traces}
-    with study.read() as db:
-        sql = "select * from signal_features where key in (select value from json_each(?))"
-        kept = dict(db.execute(sql, [json.dumps(list(keys))]))
-    if new := {key: _measure(study, trace) for key, trace in keys.items() if key not in kept}:
-        with study.write() as db:
-            db.conn.executemany("replace into signal_features values (?, ?)", new.items())
-    kept |= new
-    rows = {each.clip_id: json.loads(kept[f"spending {_VERSION} {each.key}"]) for each in traces}
+    kept = keep_measures(study, f"spending {_VERSION}", traces, lambda each: _measure(study, each))
+    rows = {i: json.loads(text) for i, text in kept.items()}
     return pd.DataFrame.from_dict({i: row for i, row in rows.items() if row}, orient="index")
 
 

@@ -1,7 +1,9 @@
 """The scores of a study's clips, and of recordings from outside it."""
 
-from collections.abc import Iterator, Sequence
+import json
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import TYPE_CHECKING
 
 import pandas as pd
@@ -9,6 +11,7 @@ import pandas as pd
 from surgiskill.errors import InputError, describe
 from surgiskill.signals import Signal
 from surgiskill.skill.data import BOTH, KINEMATICS, VIDEO, find_groups
+from surgiskill.skill.model import SkillModel
 from surgiskill.skill.report import Score, make_score
 from surgiskill.skill.scoring import OTHER_DETECTOR, score_video, tabulate_signal
 from surgiskill.skill.starters import SEEN, find_starter, need_starter
@@ -38,6 +41,17 @@ _NUMBERS = ["score", "low", "high"]
 _NO_MODEL = "the study has no model for this task yet"
 _OTHER_KIND = "the study's models for this task need another kind of recording"
 _REFIT = "the model has learnt from this surgeon's own ratings, and needs fitting again"
+IN_STUDY = "The study has this recording, so the score is from the fit without its surgeon."
+# An upload's hash has more after it.
+_CLIPS_OF_FILES = """
+    select surgeon, operation, recording_id from clips where recording_id in (
+        select id from (
+            select id, substr(sha256, 1, 64) as digest from recordings
+            union all select recording_id, sha256 from parts
+            union all select recording_id, digest from signals
+        ) where digest in (select value from json_each(?))
+    )
+"""
 
 
 def clip_table(study: Study, task: str, target: str, *, only: int | None = None) -> pd.DataFrame:
@@ -132,23 +146,19 @@ def score_signal(
         ]
         return _note(scores, is_seen=starter.knows(signal.digest()))
     stored = get_model(study, task, source=KINEMATICS)
-    rows = stored.model.score(tabulate_signal(stored.model, signal))
-    seen = study.row(
-        "select 1 from model_clips join clips on clips.id = clip_id join signals "
-        "using (recording_id) where model_id = ? and digest = ?",
-        [stored.id, signal.digest()],
-    )
-    return _note([_describe(study, stored.task, stored.chosen, rows)[0]], is_seen=bool(seen))
+    table = tabulate_signal(stored.model, signal)
+    return [_score_file(study, stored, [signal.digest()], lambda m: m.score(table).iloc[0])]
 
 
 def score_video_file(
     analysis: "Analysis", task: str | None = None, study: Study | None = None
 ) -> list[Score]:
     """A video's score from a study's newest model of video, or each from the starters."""
-    if study is not None:
-        stored = get_model(study, task, source=VIDEO)
-        row = score_video(stored.model, stored.detectors, analysis)
-        return [_describe(study, stored.task, stored.chosen, row.to_frame(0).T)[0]]
+    stored = get_model(study, task, source=VIDEO) if study else None
+    digests = [hash_file(each.path) for each in analysis.video.parts or [analysis.video]]
+    if study and stored:
+        score = partial(score_video, detectors=stored.detectors, analysis=analysis)
+        return [_score_file(study, stored, digests, score)]
     starter = need_starter(task, VIDEO)
     scores = [
         make_score(
@@ -160,13 +170,26 @@ def score_video_file(
         )
         for target, model in starter.models.items()
     ]
-    files = analysis.video.parts or [analysis.video]
-    return _note(scores, is_seen=any(starter.knows(hash_file(each.path)) for each in files))
+    return _note(scores, is_seen=any(map(starter.knows, digests)))
 
 
 def score_analysis(study: Study | None, analysis: "Analysis", task: str | None = None) -> Score:
-    """The overall score of a video from outside the study. With no study, it is a starter's."""
+    """The overall score of a video file. With no study, it is a starter's."""
     return score_video_file(analysis, task, study)[0]
+
+
+def _score_file(
+    study: Study, stored: StoredModel, digests: list[str], score: Callable[[SkillModel], pd.Series]
+) -> Score:
+    """A file that the study has is scored as its clips are: by the fit without their surgeon."""
+    clips = study.table(_CLIPS_OF_FILES, [json.dumps(digests)])
+    if not (folds := set(find_folds(study, stored, clips)) - {UNSEEN}):
+        row, note = score(stored.model), None
+    elif len(folds) > 1 or NO_FOLD in folds:
+        return _no_model(study, stored.task, stored.target, _REFIT)
+    else:
+        row, note = score(get_fold(study, folds.pop())), IN_STUDY
+    return replace(_describe(study, stored.task, stored.chosen, row.to_frame(0).T)[0], note=note)
 
 
 def _list_choices(

@@ -1,16 +1,21 @@
 """A clip's motion as a signal: its kinematics, or the instruments' paths in its video."""
 
+import json
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import pandas as pd
 
 from surgiskill.errors import InputError
+from surgiskill.progress import Progress, each_with_progress, no_progress
 from surgiskill.signals import Signal
-from surgiskill.skill.data import KINEMATICS, VIDEO
+from surgiskill.skill.data import KINEMATICS, VIDEO, default_source
 from surgiskill.study.analyses import get_trajectories
 from surgiskill.study.clips import list_clips
 from surgiskill.study.signals import Kept, list_signals
 from surgiskill.study.store import Study
+
+_BATCH = 20  # clips that are measured before they are stored
 
 
 @dataclass(frozen=True)
@@ -30,11 +35,11 @@ class Trace:
         return self.kept.load(study) if self.kept else get_trajectories(study, self.clip_id)
 
 
-def choose_source(clip: pd.Series, source: str | None = None) -> str:
-    """For a row of `list_clips`: kinematics where it has them, unless the video is asked for."""
+def trace_source(clips: pd.DataFrame, clip_id: int, source: str | None = None) -> str:
+    """The source asked for, or the default for one of these rows of `list_clips`."""
     if source not in (None, KINEMATICS, VIDEO):
         raise InputError(f"There is no source {source!r}; choose from {KINEMATICS}, {VIDEO}.")
-    return source or (KINEMATICS if clip["has_signals"] else VIDEO)
+    return source or default_source(clips.loc[[clip_id]])
 
 
 def list_traces(study: Study, task: str, source: str) -> dict[int, Trace]:
@@ -44,17 +49,45 @@ def list_traces(study: Study, task: str, source: str) -> dict[int, Trace]:
             i: Trace(i, f"{kept.digest} {kept.frames} {kept.hz}", *kept.span_s, kept)
             for i, kept in list_signals(study, task).items()
         }
+    return trace_videos(study, list_clips(study, task))
+
+
+def trace_videos(study: Study, clips: pd.DataFrame) -> dict[int, Trace]:
+    """The same for these rows of `list_clips`."""
+    clips = clips[["analysis_id", "recording_id", "start_s", "end_s"]].dropna(subset="analysis_id")
     sql = (
         "select id, created || ' ' || (select count(*) from relabels where analysis_id = "
         "analyses.id) || ' ' || (select total(length(measured)) from features where analysis_id = "
-        "analyses.id) from analyses"
+        "analyses.id) from analyses where id in (select value from json_each(?))"
     )
     with study.read() as db:
-        versions = dict(db.execute(sql))
+        versions = dict(db.execute(sql, [json.dumps(clips["analysis_id"].astype(int).tolist())]))
         offsets = dict(db.execute("select recording_id, offset_s from signals"))
     traces = {}
-    for row in list_clips(study, task).dropna(subset="analysis_id").itertuples():
+    for row in clips.itertuples():
         offset_s, analysis_id = offsets.get(row.recording_id, 0), int(row.analysis_id)
         key = f"analysis {analysis_id} {versions[analysis_id]}"
         traces[row.Index] = Trace(row.Index, key, row.start_s - offset_s, row.end_s - offset_s)
     return traces
+
+
+def keep_measures(
+    study: Study,
+    name: str,
+    traces: list[Trace],
+    measure: Callable[[Trace], bytes],
+    progress: Progress = no_progress,
+) -> dict[int, bytes]:
+    """What `measure` gives for each trace, by clip id. It is worked out once, and kept."""
+    keys = {f"{name} {trace.key}": trace for trace in traces}
+    with study.read() as db:
+        sql = "select * from signal_features where key in (select value from json_each(?))"
+        kept = dict(db.execute(sql, [json.dumps(list(keys))]))
+    missing = [key for key in keys if key not in kept]
+    for first, step in each_with_progress(range(0, len(missing), _BATCH), progress):
+        step(0)
+        new = {key: measure(keys[key]) for key in missing[first : first + _BATCH]}
+        with study.write() as db:
+            db.conn.executemany("replace into signal_features values (?, ?)", new.items())
+        kept |= new
+    return {trace.clip_id: kept[f"{name} {trace.key}"] for trace in traces}

@@ -131,7 +131,8 @@ def show_example() -> None:
     )
     left.caption(
         "Trainees get its pictures, paths and gestures, with no sound, name, date or score. Ask "
-        "its surgeon first, and watch it for names, faces and dates in the picture."
+        "its surgeon first. The pictures are masked as set on the Masks page: watch it for names, "
+        "faces and dates that remain."
     )
     if left.button("Release it as the example", type="primary"):
         examples.release_example(study, clip.id, video=video, person=current_person())

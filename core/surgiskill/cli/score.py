@@ -15,7 +15,7 @@ from surgiskill.cli.output import (
     refuse_overwriting,
     show_table,
 )
-from surgiskill.cli.study import Task, write_marked
+from surgiskill.cli.study import Names, Task, write_export
 from surgiskill.errors import InputError
 
 
@@ -28,6 +28,7 @@ def score(
     hz: Annotated[float | None, Option(help="The rate of a table with no time column.")] = None,
     out: Annotated[Path | None, Option(help="Also write the scores to this CSV file.")] = None,
     as_json: Annotated[bool, Option("--json", help="Print a trial's scores as JSON.")] = False,
+    names: Names = False,
 ) -> None:
     """Score a new trial, or a task's clips, each with a 90% interval.
 
@@ -37,7 +38,7 @@ def score(
     if path:
         _score_file(path, study, task, hz, out, as_json=as_json)
     elif study:
-        _score_study(study, task, out)
+        _score_study(study, task, out, names=names)
     else:
         raise InputError("Give a file to score, or --study.")
 
@@ -85,7 +86,9 @@ def _score_file(
         print(scores[0].note)
 
 
-def _score_study(study: "surgiskill.Study", task: str | None, out: Path | None) -> None:
+def _score_study(
+    study: "surgiskill.Study", task: str | None, out: Path | None, *, names: bool
+) -> None:
     from surgiskill.skill.report import NO_SCORES, OUTDATED
 
     stored = surgiskill.get_model(study, task)
@@ -102,5 +105,5 @@ def _score_study(study: "surgiskill.Study", task: str | None, out: Path | None) 
     for note in filter(notes.get, notes):
         print(note)
     if out:
-        write_marked(study, scores, out)
+        write_export(study, scores, out, "scores", names=names)
     exit_if_any(analysed.problems)

@@ -20,7 +20,7 @@ def order_attempts(study: Study, clips: pd.DataFrame) -> pd.DataFrame:
     """
     titles = study.table("select clip_id, title from uploads").set_index("clip_id")["title"]
     titles = titles.reindex(clips.index)
-    days = {text: _day(text) for text in clips["date"].dropna().unique()}
+    days = {text: read_day(text) for text in clips["date"].dropna().unique()}
     keys = {
         i: (days.get(date, ""), pd.notna(titles[i]) and i, _natural(name))
         for i, name, date in clips[["clip", "date"]].itertuples()
@@ -29,7 +29,7 @@ def order_attempts(study: Study, clips: pd.DataFrame) -> pd.DataFrame:
     return clips.loc[sorted(keys, key=keys.__getitem__)]
 
 
-def _day(text: str) -> str:
+def read_day(text: str) -> str:
     """Text that sorts by time. 3/4/2026 is the third of April."""
     is_day_first = not re.match(r"\d{4}", text)
     day = pd.to_datetime(text, errors="coerce", format="mixed", dayfirst=is_day_first, utc=True)

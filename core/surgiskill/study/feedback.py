@@ -13,6 +13,7 @@ from surgiskill.feedback.report import Illustration, render_report
 from surgiskill.feedback.summary import Curve, Feedback
 from surgiskill.files import replacing
 from surgiskill.skill.report import NOT_THE_TASK, Score
+from surgiskill.study import audit
 from surgiskill.study.attempts import find_attempt, find_shift, list_attempts, to_clip_time
 from surgiskill.study.clips import Clip, get_clip, list_clips
 from surgiskill.study.cohort import choose_scale, number_attempts, tabulate_scores
@@ -20,13 +21,13 @@ from surgiskill.study.estimates import estimate_attempts
 from surgiskill.study.examples import find_example
 from surgiskill.study.gestures import find_gestures
 from surgiskill.study.items import Item, list_items
+from surgiskill.study.masks import read_masked_frames
 from surgiskill.study.people import TRAINEE, Person, get_people
 from surgiskill.study.practice import find_tips
 from surgiskill.study.recordings import get_recording
 from surgiskill.study.releases import Release, get_releases
 from surgiskill.study.signals import list_signals
 from surgiskill.study.store import Study
-from surgiskill.video.decode import read_pictures
 from surgiskill.video.encode import fit_size
 from surgiskill.words import fold
 
@@ -52,6 +53,7 @@ def get_feedback(study: Study, trainee: Person | str, clip: int | str | None = N
     person = find_trainee(study, trainee)
     attempts = list_attempts(study, person)
     found = get_clip(study, find_attempt(attempts, clip))
+    audit.record(study, audit.VIEW, "feedback", clip=found.id)
     attempts, about = attempts[attempts["task"] == found.task], attempts.loc[found.id]
     ids, totals = attempts.index.tolist(), list_items(study, found.task)[:1]
     estimates, releases = estimate_attempts(study, ids), get_releases(study, ids)
@@ -129,6 +131,7 @@ def make_report(study: Study, feedback: Feedback) -> str:
 def write_report(study: Study, feedback: Feedback, path: Path | str) -> None:
     with replacing(Path(path)) as partial:
         partial.write_text(make_report(study, feedback), encoding="utf-8")
+    audit.record(study, audit.EXPORT, "feedback report", clip=feedback.clip_id)
 
 
 def _illustrate(study: Study, clip: Clip, moment: Span) -> Illustration:
@@ -153,8 +156,9 @@ def _take_still(study: Study, clip: Clip, time_s: float) -> str:
     recording.check_file()
     video, timeline = recording.video, recording.timeline
     frame = min(clip.frames[-1], timeline.frame_at(timeline.time_at(clip.frames.start) + time_s))
-    (picture,) = read_pictures(video, timeline, [frame])
-    rgb = picture.to_rgb(*fit_size(video.width, video.height, _STILL_PX))
+    ((_, whole),) = read_masked_frames(study, clip.recording_id, [frame])
+    size = fit_size(video.width, video.height, _STILL_PX)
+    rgb = cv2.resize(whole, size, interpolation=cv2.INTER_AREA)
     return base64.b64encode(
         cv2.imencode(".jpg", np.flip(rgb, 2), [cv2.IMWRITE_JPEG_QUALITY, 80])[1].tobytes()
     ).decode()

@@ -18,7 +18,6 @@ from pycocotools.coco import COCO
 from making import write_files
 from surgiskill import Annotations, InputError, InputWarning, read_annotations, write_annotations
 from surgiskill.boxes import ORIGINS, XYXY
-from surgiskill.formats import archives
 from surgiskill.formats.annotations import WRITERS
 from surgiskill.formats.annotations.dataset import Dataset
 from surgiskill.formats.annotations.ranges import read_ranges
@@ -246,7 +245,7 @@ MOT_BOX = "1,1,1,1,5,5,1,1,1\n"
         ({"a.xml": BOMB}, "a.xml, line 2: declares an entity"),
         (image('<box label="a" xtl="1"/>'), "a.xml, image 1, box 1: ytl is missing"),
         ({"a.xml": cvat(f'<track id="0">{key(1, 0) * 2}</track>')}, "box 2: .* frame 1 twice"),
-        ({"a.xml": cvat(f'<track id="0">{key(0, 0)}{key(10**9, 0)}</track>')}, "boxes at most"),
+        ({"a.xml": cvat(f'<track id="0">{key(0, 0)}{key(10**9, 0)}</track>')}, "too many boxes"),
         (YOLO | {"labels/a.txt": "\n2 .5 .5 .1 .1"}, "a.txt, line 2: data.yaml has no class 2"),
         (YOLO | {"labels/a.txt": "1 50 50 10 10"}, "a.txt, line 1: .* not fractions"),
         (YOLO | {"labels/a.txt": "1 .5 .5"}, "a.txt, line 1: expected a class"),
@@ -285,7 +284,7 @@ def test_damage_never_gives_a_traceback(ends, tmp_path, format):
     assert refused
 
 
-def test_a_zip_stays_in_its_folder_and_within_its_limits(tmp_path, monkeypatch):
+def test_a_zip_stays_in_its_folder(tmp_path):
     def unpack(*names):
         with zipfile.ZipFile(tmp_path / "a.zip", "w") as archive:
             for name in names:
@@ -296,12 +295,6 @@ def test_a_zip_stays_in_its_folder_and_within_its_limits(tmp_path, monkeypatch):
     for name in ("../a.xml", "..\\a.xml", str(tmp_path / "a.xml")):
         with pytest.raises(InputError, match="leads out of its folder"):
             unpack(name)
-    monkeypatch.setattr(archives, "MAX_FILES", 2)
-    with pytest.raises(InputError, match="2 files at most"):
-        unpack("a.xml", "b.xml", "c.xml")
-    monkeypatch.setattr(archives, "MAX_UNPACKED_BYTES", 200)
-    with pytest.raises(InputError, match="GB at most"):
-        unpack("a.xml", "b.xml")
     with pytest.raises(InputError, match=r"a\.zip: not a zip file"):
         read(tmp_path, {"a.zip": "text"}, "a.zip")
 

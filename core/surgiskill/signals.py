@@ -6,10 +6,10 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from surgiskill import limits
 from surgiskill.errors import InputError
 from surgiskill.words import plain_name
 
-MAX_HZ = 10_000
 _SAME_RATE = 0.01
 # With one of these words in its name, an x, y, z triple is not a position.
 _NOT_PLACE = re.compile(
@@ -44,6 +44,8 @@ class Signal:
         """Resampled along straight lines, unless the rate is the same within 1%."""
         if abs(hz / self.hz - 1) < _SAME_RATE:
             return self
+        count, place = self.values.size * hz / self.hz, f"The signal at {hz:g} Hz"
+        limits.check_count(place, count, limits.SIGNAL_VALUES, "values")
         places = np.arange(0, len(self.values) - 1 + 1e-9, self.hz / hz)
         columns = [np.interp(places, np.arange(len(each)), each) for each in self.values.T]
         return replace(self, values=np.column_stack(columns), hz=hz)
@@ -69,8 +71,8 @@ class Signal:
 
 
 def check_hz(hz: float) -> None:
-    if not 0 < hz <= MAX_HZ:
-        raise InputError(f"A signal's rate is above 0 and at most {MAX_HZ:,} Hz, not {hz:g}.")
+    if not 0 < hz <= (most := limits.SIGNAL_HZ):
+        raise InputError(f"A signal's rate is above 0 and at most {most:,} Hz, not {hz:g}.")
 
 
 def need_frames(values: np.ndarray, frames: int, method: str) -> None:

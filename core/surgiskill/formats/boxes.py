@@ -8,16 +8,14 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from surgiskill import limits
 from surgiskill.boxes import XYXY
 from surgiskill.errors import InputError
 from surgiskill.formats.cells import Table
 from surgiskill.formats.tables import TABLE_SUFFIXES, read_header, read_table
-from surgiskill.video.probe import MAX_HOURS, MAX_SIDE_PX
 from surgiskill.video.timeline import MAX_RATE_HZ, Timeline, steady_timeline
 from surgiskill.words import fold
 
-MAX_BOXES_A_FRAME = 300
-MAX_LABELS = 100
 _EDGE_SLACK = 0.05  # of the picture: a detector's boxes may pass its edge a little
 _MAX_OUTSIDE = 0.01  # of the boxes
 
@@ -60,8 +58,9 @@ def is_box_table(path: Path) -> bool:
 
 def read_box_tables(path: Path, size: Sequence[float], fps: float) -> list[BoxTable]:
     """One for each source in the file. `size` and `fps` are those of the videos."""
-    if len(size) != 2 or not all(1 < side <= MAX_SIDE_PX and side % 1 == 0 for side in size):
-        raise InputError(f"{path.name}: width and height must be 2 to {MAX_SIDE_PX} whole pixels.")
+    if len(size) != 2 or not all(1 < side <= limits.SIDE_PX and side % 1 == 0 for side in size):
+        cause = f"width and height must be 2 to {limits.SIDE_PX} whole pixels"
+        raise InputError(f"{path.name}: {cause}.")
     if not 0 < fps <= MAX_RATE_HZ:
         raise InputError(f"{path.name}: fps must be above 0 and at most {MAX_RATE_HZ}.")
     table, found = read_table(path, ["frame"]), []
@@ -95,8 +94,7 @@ def _check_fit(table: BoxTable, path: Path) -> None:
     if (far > size * (1 + _EDGE_SLACK)).any(axis=1).mean() > _MAX_OUTSIDE:
         reach = "its boxes reach to x = {:.0f} and y = {:.0f}".format(*far.max())
         raise InputError(f"{path.name}: {reach}, so its size is not {size[0]}x{size[1]}.")
-    if table.frames / table.fps > MAX_HOURS * 3600:
-        raise InputError(f"{path.name}: lasts over {MAX_HOURS} hours at {table.fps:g} fps.")
+    limits.check_length(f"{path.name} at {table.fps:g} fps", table.frames / table.fps, table.frames)
 
 
 def _take_boxes(table: Table, source: str) -> pd.DataFrame:
@@ -124,8 +122,7 @@ def parse_boxes(table: Table, source: str) -> pd.DataFrame:
         boxes = boxes[sources == source.casefold()]
         if boxes.empty:
             raise InputError(f"{table.name}: has several sources, and none is {source}.")
-    if boxes["frame"].value_counts().max() > MAX_BOXES_A_FRAME:
-        raise InputError(f"{table.name}: a frame can have {MAX_BOXES_A_FRAME} boxes at most.")
-    if boxes["label"].nunique() > MAX_LABELS:
-        raise InputError(f"{table.name}: there can be {MAX_LABELS} labels at most.")
+    most = boxes["frame"].value_counts().max()
+    limits.check_count(table.name, most, limits.BOXES_A_FRAME, "boxes on a frame")
+    limits.check_count(table.name, boxes["label"].nunique(), limits.LABELS, "labels")
     return boxes.astype({"frame": int})

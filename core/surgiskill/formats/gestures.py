@@ -8,7 +8,7 @@ import pandas as pd
 
 from surgiskill.errors import InputError
 from surgiskill.formats.cells import Table
-from surgiskill.formats.tables import MAX_BYTES, check_table, read_head, read_table, reading_text
+from surgiskill.formats.tables import check_table, read_head, read_table, reading_text
 from surgiskill.formats.workbooks import WORKBOOK_SUFFIXES
 from surgiskill.words import fold
 
@@ -18,7 +18,7 @@ _TRANSCRIPTION = re.compile(r"\s*(\d{1,9})[\s,;]+(\d{1,9})[\s,;]+([^\s,;]+)[\s,;
 
 def read_gestures(path: Path, hz: float) -> pd.DataFrame:
     """`start_s, end_s, gesture`, in order. `hz` turns frames into time."""
-    check_table(path, MAX_BYTES)
+    check_table(path)
     if (found := _read_transcription(path)) is not None:
         starts, ends, names = (found[0] - 1).clip(0) / hz, found[1] / hz, found[2]
     else:
@@ -70,7 +70,7 @@ def _read_transcription(path: Path) -> pd.DataFrame | None:
     if path.suffix.lower() in WORKBOOK_SUFFIXES:
         return None
     with reading_text(path):
-        lines = path.read_text(encoding="utf-8-sig").splitlines()
+        lines = path.read_text(encoding="utf-8-sig").split("\n")
     found = {n: _TRANSCRIPTION.fullmatch(line) for n, line in enumerate(lines, 1) if line.strip()}
     if not found or next(iter(found.values())) is None:
         return None

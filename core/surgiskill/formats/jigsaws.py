@@ -6,7 +6,7 @@ import pandas as pd
 
 from surgiskill.errors import InputError
 from surgiskill.formats.cells import Table
-from surgiskill.formats.tables import reading_text
+from surgiskill.formats.tables import check_table, reading_text
 from surgiskill.rating.rubrics import builtin_rubrics
 from surgiskill.video.probe import VIDEO_SUFFIXES
 
@@ -28,8 +28,9 @@ def read_task(meta: Path) -> tuple[Table, list[str]]:
     videos = [path for path in folder.glob("video/*") if path.suffix.lower() in VIDEO_SUFFIXES]
     # The left camera is capture1, and wins.
     cameras = {path.stem.split("_capture")[0]: path for path in sorted(videos, reverse=True)}
+    check_table(meta)
     with reading_text(meta):
-        lines = meta.read_text(encoding="utf-8-sig").splitlines()
+        lines = meta.read_text(encoding="utf-8-sig").split("\n")
     for number, line in enumerate(lines, 1):
         if not (cells := line.split()):
             continue

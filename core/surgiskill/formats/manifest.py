@@ -8,13 +8,13 @@ from pathlib import Path
 
 import pandas as pd
 
+from surgiskill import limits
 from surgiskill.errors import InputError
 from surgiskill.formats.cells import Table
 from surgiskill.formats.columns import warn_unused
 from surgiskill.formats.ratings import DETAILS, item_columns, take_scores
 from surgiskill.formats.tables import TABLE_SUFFIXES
 from surgiskill.rating.rubrics import Rubric
-from surgiskill.signals import MAX_HZ
 from surgiskill.video.parts import find_sets, group_parts, name_parts, one_recording
 from surgiskill.video.probe import VIDEO_SUFFIXES
 
@@ -43,17 +43,19 @@ def read_manifest(
     rubrics: Sequence[Rubric],
     *,
     join: bool | None = None,
-    is_stored: Callable[[Path], bool] = lambda _: False,
+    stay_apart: Callable[[list[Path]], bool] = lambda _: False,
 ) -> tuple[pd.DataFrame, pd.DataFrame]:
     """The clips, indexed by line, and their ratings. Paths are relative to `folder`.
 
     `video` is a tuple of files, and `path` names them. `join` is as in `import_path`. Without
-    it, parts stay apart if each `is_stored` as a recording already.
+    it, `stay_apart` has the last word on rows that are named as parts.
     """
     if table.cells.empty:
         raise InputError(f"{table.name}: has a header, but no rows.")
     if join is not False:
-        table = _join_rows(table, lambda path: not join and is_stored(folder / path), bool(join))
+        table = _join_rows(
+            table, lambda own: not join and stay_apart([folder / path for path in own]), bool(join)
+        )
     files, videos = _files(table), {}
     for line, cell in files.drop_duplicates().items():
         try:
@@ -76,7 +78,8 @@ def read_manifest(
     hz = table.numbers("hz")
     unclear = table.text("hz").str.fullmatch(r"[1-9]\.\d00")
     table.refuse(unclear, "hz", "may be thousands or a fraction; leave out the point or the zeros")
-    table.refuse((hz <= 0) | (hz > MAX_HZ), "hz", f"is not a rate above 0 and up to {MAX_HZ:,}")
+    cause = f"is not a rate above 0 and up to {limits.SIGNAL_HZ:,}"
+    table.refuse((hz <= 0) | (hz > limits.SIGNAL_HZ), "hz", cause)
 
     def paths(names: pd.Series) -> pd.Series:
         return names.map(lambda name: folder / name.replace("\\", "/"), na_action="ignore")
@@ -132,7 +135,7 @@ def _is_video(path: Path) -> bool:
     return path.suffix.lower() in VIDEO_SUFFIXES and not path.name.startswith(".")
 
 
-def _join_rows(table: Table, is_stored: Callable[[Path], bool], by_operation: bool) -> Table:
+def _join_rows(table: Table, stay_apart: Callable[[list[Path]], bool], by_operation: bool) -> Table:
     """Rows that differ only in their file, and have no range, as one where the files are parts.
 
     If one part's row differs, none is joined: the files are then clips, or participants.
@@ -148,7 +151,7 @@ def _join_rows(table: Table, is_stored: Callable[[Path], bool], by_operation: bo
         full = [own for path in lines if (own := sets.get(path)) and lines.keys() >= set(own)]
         named = [paths for own in full for paths in group_parts(own)] if not is_one else []
         for paths in [one_recording(list(lines))] if is_one else named:
-            if len(paths) > 1 and not all(map(is_stored, paths)):
+            if len(paths) > 1 and not stay_apart(paths):
                 first, *others = sorted(lines[path] for path in paths)
                 cells.at[first, "file"] = " + ".join(path.as_posix() for path in paths)
                 cells = cells.drop(others)

@@ -10,13 +10,12 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from surgiskill import limits
 from surgiskill.errors import InputError
 from surgiskill.formats.tables import SUMMARIES, check_table, reading_text
 from surgiskill.formats.workbooks import WORKBOOK_SUFFIXES, read_sheets
 from surgiskill.words import fold, plain_name
 
-MAX_BYTES = 1_000_000_000
-MAX_COLUMNS, MAX_VALUES = 1000, 100_000_000
 _HEAD_LINES = 200
 _SPACING = 3  # empty rows together; more than that are data that was lost
 _NUMBER = re.compile(r"[-+−(]?(\d[\d.,' :]*|[.,]\d+)(e[-+]?\d+| ?s|[-)])?|nan|n/?a")
@@ -31,17 +30,18 @@ def read_numbers(path: Path) -> tuple[pd.DataFrame, str]:
 
     A column in which any cell is not a plain number stays text.
     """
-    check_table(path, MAX_BYTES)
+    count = check_table(path, limits.SIGNAL_BYTES, limits.SIGNAL_LINES)
     source: Path | io.StringIO = path
     with reading_text(path):
         if path.suffix.lower() in WORKBOOK_SUFFIXES:
-            rows = max(read_sheets(path, MAX_BYTES).values(), key=len, default={})
+            rows = max(read_sheets(path).values(), key=len, default={})
             lines = ["\t".join(rows.get(n, [])) + "\n" for n in range(1, max(rows, default=0) + 1)]
-            source = io.StringIO("".join(lines))
+            source, count = io.StringIO("".join(lines)), len(lines)
         else:
             with path.open(encoding="utf-8-sig") as file:
                 lines = list(itertools.islice(file, _HEAD_LINES))
         separator, skipped, names = _find_layout(path.name, lines[:_HEAD_LINES])
+        check_size(path.name, count - skipped, len(names))
         has_commas = separator != "," and any("," in line for line in lines[skipped:][:20])
         try:
             with warnings.catch_warnings(action="ignore", category=pd.errors.DtypeWarning):
@@ -55,12 +55,10 @@ def read_numbers(path: Path) -> tuple[pd.DataFrame, str]:
                     index_col=False,
                     skip_blank_lines=False,
                     skipinitialspace=True,
-                    nrows=MAX_VALUES // len(names) + 1,
                 )
         except pd.errors.ParserError as error:
             cause = str(error).split(": ")[-1].strip()
             raise InputError(f"{path.name}: not a table ({cause}).") from error
-    check_size(path.name, len(table) * len(names))
     table.index += skipped + 1
     for line in table.pop(len(names)).dropna().index:
         raise InputError(f"{path.name}, line {line}: has more cells than the lines before.")
@@ -68,9 +66,9 @@ def read_numbers(path: Path) -> tuple[pd.DataFrame, str]:
     return _drop_asides(table), separator
 
 
-def check_size(source: str, values: float) -> None:
-    if values > MAX_VALUES:
-        raise InputError(f"{source}: a signal can have {MAX_VALUES:,} values at most.")
+def check_size(source: str, frames: float, channels: int) -> None:
+    limits.check_count(source, frames, limits.SIGNAL_LINES, "frames")
+    limits.check_count(source, frames * channels, limits.SIGNAL_VALUES, "values")
 
 
 def _find_layout(source: str, lines: list[str]) -> tuple[str, int, list]:
@@ -83,11 +81,9 @@ def _find_layout(source: str, lines: list[str]) -> tuple[str, int, list]:
     if separator == "," and _width(rows) == 2 and len(rows[0]) == 1 and _width(splits[0][1]):
         is_one_column = all(re.fullmatch(r"(-?\d+(,\d+)?)?", line.strip()) for line in lines[1:])
         separator, rows = splits[0] if is_one_column else (separator, rows)
-    if not 0 < (width := _width(rows)) <= MAX_COLUMNS:
-        cause = (
-            f"a signal can have {MAX_COLUMNS:,} channels at most" if width else "holds no numbers"
-        )
-        raise InputError(f"{source}: {cause}.")
+    if not (width := _width(rows)):
+        raise InputError(f"{source}: holds no numbers.")
+    limits.check_count(source, width, limits.COLUMNS, "channels")
     full = {i: row for i, row in enumerate(rows) if len(row) >= width - (width > 2) and any(row)}
     late = list(full.values())[len(full) // 2 :]
     numeric = {i for row in late for i, cell in enumerate(row) if is_number(cell)}
@@ -111,10 +107,11 @@ def _find_layout(source: str, lines: list[str]) -> tuple[str, int, list]:
 
 
 def _split(lines: list[str], separator: str) -> list[list[str]]:
+    """Cells past the limit of columns are left out, but for one that shows that there are some."""
     if separator == " ":
-        return [line.split() for line in lines]
+        return [line.split()[: limits.COLUMNS + 1] for line in lines]
     rows = (next(csv.reader([line], delimiter=separator), []) for line in lines)
-    return [[cell.strip() for cell in row] for row in rows]
+    return [[cell.strip() for cell in row[: limits.COLUMNS + 1]] for row in rows]
 
 
 def _width(rows: list[list[str]]) -> int:

@@ -50,7 +50,7 @@ def take_ratings(table: Table, rubrics: Sequence[Rubric]) -> pd.DataFrame:
     items, raters = choose_columns(table, DETAILS, item_columns(table, rubrics))
     if raters:
         details = _details(table, clips)
-        parts = [details.assign(rater=table.headings[n], score=table.numbers(n)) for n in raters]
+        parts = [_scored(details, table, name, rater=table.headings[name]) for name in raters]
         ratings = _join(table, details, parts, rubrics)
     else:
         ratings = take_scores(table, clips, items, rubrics)
@@ -72,14 +72,17 @@ def take_scores(
 ) -> pd.DataFrame:
     """`clip, rater, item, score, round, repeat, kind, operation, line`. A blank is no rating."""
     details = _details(table, clips)
-    parts = [
-        details.assign(
-            item=details["item"] if column == "score" else column.removeprefix("score_"),
-            score=table.numbers(column),
-        )
-        for column in columns
-    ]
+    parts = [_scored(details, table, column) for column in columns]
+    for column, part in zip(columns, parts, strict=True):
+        if column != "score":
+            part["item"] = column.removeprefix("score_")
     return _join(table, details, parts, rubrics)
+
+
+def _scored(details: pd.DataFrame, table: Table, column: str, **more: str) -> pd.DataFrame:
+    """The rows that have a score in the column. Most of a wide table can be blank."""
+    scores = table.numbers(column).dropna()
+    return details.loc[scores.index].assign(score=scores, **more)
 
 
 def _details(table: Table, clips: pd.Series) -> pd.DataFrame:

@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from surgiskill import limits
 from surgiskill.errors import InputError, InputWarning
 from surgiskill.formats.cells import Table
 from surgiskill.formats.numbers import check_size, is_number, read_numbers
@@ -67,6 +68,7 @@ def read_signal(path: Path | str, hz: float | None = None) -> Signal:
     if hz is None:
         raise InputError(f"{path.name}: has no time column, so give its rate (hz, or --hz).")
     check_hz(hz)
+    limits.check_length(path.name, len(table) / hz)
     return Signal(_fill_dropouts(path.name, table, hz), [plain_name(n) for n in table], float(hz))
 
 
@@ -173,7 +175,7 @@ def _space_evenly(
         raise InputError(f"{source}, line {line}: over {MAX_DROPOUT_S:g} s are missing before it.")
     if (slots == 1).all():
         return table, hz
-    check_size(source, slots.sum() * table.shape[1])
+    check_size(source, slots.sum(), table.shape[1])
     return table.set_axis([0, *slots.cumsum()]).reindex(range(slots.sum() + 1)), hz
 
 

@@ -3,43 +3,100 @@
 import io
 import warnings
 import zipfile
+from collections import Counter
+from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 import pandas as pd
 
+from surgiskill import limits
 from surgiskill.errors import InputError
+from surgiskill.formats.archives import open_zip
+from surgiskill.formats.counting import check_xml, read_chunks
 
 WORKBOOK_SUFFIXES = {".xlsm", ".xlsx"}
-MAX_CELLS = 10_000_000
 MAX_ROWS = 1_048_575  # Excel's own, below a header
+_MAX_PARTS = 10_000
+_MAX_USES = 4  # of one part: openpyxl opens a sheet twice
+Rows = dict[int, list[str]]  # by line number
 
 
-def read_sheets(path: Path, max_bytes: int) -> dict[str, dict[int, list[str]]]:
+class _Parts:
+    """A workbook's zip as openpyxl sees it. That streams sheets, and holds other parts whole."""
+
+    def __init__(self, file: IO[bytes], name: str) -> None:
+        self._zip, self._name, self._uses = open_zip(file, name, _MAX_PARTS), name, Counter[str]()
+        self.namelist = self._zip.namelist
+        size = sum(part.file_size for part in self._zip.infolist())
+        limits.check_bytes(name, size, limits.TABLE_BYTES, "unpack to")
+        check_xml(self._chunks(), name)
+
+    def _chunks(self) -> Iterator[bytes]:
+        for part in self._zip.infolist():
+            with self._zip.open(part) as content:
+                before = b""
+                for chunk in read_chunks(content):
+                    if b"<!DOCTYPE" in (before + chunk).replace(b"\0", b""):
+                        raise InputError(f"{self._name}: has a DOCTYPE, which is not allowed.")
+                    before = chunk[-20:]
+                    yield chunk
+
+    def open(self, part: str, *_: str) -> IO[bytes]:
+        self._uses[part] += 1
+        if self._uses[part] > _MAX_USES:
+            raise zipfile.BadZipFile(f"{part} stands for many sheets")
+        return self._zip.open(part)
+
+    def read(self, part: str) -> bytes:
+        size = self._zip.getinfo(part).file_size
+        limits.check_bytes(f"{self._name}/{part}", size, limits.WORKBOOK_PART_BYTES)
+        with self.open(part) as content:
+            return content.read(size)
+
+
+def read_sheets(path: Path, first_rows: int | None = None) -> dict[str, Rows]:
     """Each visible sheet's filled rows by their number, as text. A formula is its stored value."""
-    import openpyxl
+    sheets: dict[str, Rows] = {}
+    lines = cells = characters = 0
+    for title, number, values in _read_rows(path, first_rows):
+        lines, cells = lines + 1, cells + len(values)
+        limits.check_count(path.name, lines, limits.TABLE_LINES, "rows")
+        limits.check_count(path.name, cells, limits.TABLE_CELLS, "cells")
+        if (beyond := values[limits.COLUMNS :]).count(None) < len(beyond):
+            limits.check_count(path.name, len(values), limits.COLUMNS, "columns")
+        if values:
+            row = [_as_text(value) for value in values[: limits.COLUMNS]]
+            sheets.setdefault(title, {})[number] = row
+            characters += sum(map(len, row))  # many cells can share one long text
+            limits.check_bytes(path.name, characters, limits.TABLE_BYTES, "unpack to")
+    return sheets
 
-    sheets: dict[str, dict[int, list[str]]] = {}
-    try:
-        with path.open("rb") as file, warnings.catch_warnings(action="ignore"):
-            if sum(part.file_size for part in zipfile.ZipFile(file).infolist()) > max_bytes:
-                raise InputError(f"{path.name}: unpacks to over {max_bytes // 10**6} MB.")
-            cells = 0
-            for sheet in openpyxl.load_workbook(file, read_only=True, data_only=True).worksheets:
+
+def _read_rows(path: Path, first_rows: int | None) -> Iterator[tuple[str, int, tuple]]:
+    from openpyxl.reader.excel import ExcelReader
+
+    with path.open("rb") as file, warnings.catch_warnings(action="ignore"):
+        try:
+            parts = _Parts(file, path.name)
+            reader = ExcelReader(file, read_only=True, data_only=True, keep_links=False)
+            reader.archive = parts
+            reader.read()
+            for sheet in reader.wb.worksheets:
                 if sheet.sheet_state != "visible":
                     continue
                 sheet.reset_dimensions()  # some programs write a wrong size
-                rows = sheets[sheet.title] = {}
-                for number, row in enumerate(sheet.values, 1):
-                    if (cells := cells + len(row) + 1) > MAX_CELLS:
-                        raise InputError(f"{path.name}: has over {MAX_CELLS:,} cells.")
-                    if row:
-                        rows[number] = [_as_text(value) for value in row]
-    except (InputError, OSError):
-        raise
-    except Exception as error:  # the zip, XML and cell parsers share no narrower base class
-        raise InputError(f"{path.name}: not an Excel workbook, or locked by a password.") from error
-    return sheets
+                filled = 0
+                for number, values in enumerate(sheet.values, 1):
+                    yield sheet.title, number, values
+                    if (filled := filled + bool(values)) == first_rows:
+                        break
+        except Exception as error:  # the zip, XML and cell parsers share no narrower base class
+            for own in (error, error.__cause__):  # openpyxl wraps a ValueError in its own
+                if isinstance(own, InputError):
+                    raise own from None
+            cause = "not an Excel workbook, or locked by a password"
+            raise InputError(f"{path.name}: {cause}.") from error
 
 
 def _as_text(value: Any) -> str:

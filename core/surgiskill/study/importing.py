@@ -35,6 +35,7 @@ from surgiskill.study.recordings import (
 )
 from surgiskill.study.rubrics import all_rubrics
 from surgiskill.study.store import Study
+from surgiskill.video.joints import run_on
 from surgiskill.video.parts import group_parts, name_parts, one_recording
 from surgiskill.video.probe import VIDEO_SUFFIXES
 from surgiskill.video.timeline import Timeline
@@ -208,20 +209,22 @@ def _add_videos(
             advice = " No part was imported; --no-join takes each by itself." * (len(paths) > 1)
             result.problems.append(describe(error) + advice)
             continue
-        stay_apart = options.join is None and _are_stored_apart(study, recording)
+        stay_apart = options.join is None and _stay_apart(study, recording)
         for each in recording.parts if stay_apart else [recording]:
             _add_video(study, each, options, result)
 
 
-def _are_stored_apart(study: Study, recording: Recording) -> bool:
-    """Whether the study has a part as a recording of its own, and not the whole."""
+def _stay_apart(study: Study, recording: Recording) -> bool:
+    """Unless the study has the whole: if it has a part by itself, or the parts do not run on."""
 
     def is_stored(each: Recording) -> bool:
         return bool(study.row("select 1 from recordings where sha256 = ?", [each.sha256]))
 
     apart = [part.video.path.name for part in recording.parts if is_stored(part)]
-    if not apart or is_stored(recording):
+    if is_stored(recording):
         return False
+    if not apart:
+        return not run_on([part.video.path for part in recording.parts])
     message = "is a recording of its own already, so the parts stay apart. --join joins them"
     warnings.warn(f"{apart[0]}: {message}.", InputWarning, stacklevel=2)
     return True

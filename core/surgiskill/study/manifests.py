@@ -22,6 +22,7 @@ from surgiskill.study.recordings import Recording, inspect_files, store_recordin
 from surgiskill.study.rubrics import all_rubrics
 from surgiskill.study.store import Study
 from surgiskill.threads import map_in_order
+from surgiskill.video.joints import run_on
 from surgiskill.video.timeline import Timeline
 from surgiskill.words import count
 
@@ -97,12 +98,16 @@ def import_manifest(
 ) -> Imported:
     """A row with a broken file is left out and listed. `is_aligned` skips the check for lag."""
 
-    def is_stored(path: Path) -> bool:
-        sql = "select 1 from recordings where path = ?"
-        return bool(study.row(sql, [stored_path(study, path)]))
+    def is_in(table: str, path: Path) -> bool:
+        return bool(study.row(f"select 1 from {table} where path = ?", [stored_path(study, path)]))
+
+    def stay_apart(paths: list[Path]) -> bool:
+        if all(is_in("recordings", path) for path in paths):
+            return True
+        return not (all(is_in("parts", path) for path in paths) or run_on(paths))
 
     clips, ratings = read_manifest(
-        table, folder, all_rubrics(study), join=join, is_stored=is_stored
+        table, folder, all_rubrics(study), join=join, stay_apart=stay_apart
     )
     clips = clips.fillna({key: value for key, value in defaults.items() if value})
     rows = {

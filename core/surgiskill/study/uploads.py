@@ -6,7 +6,6 @@ the study, it would bring along that one's video, labels or name.
 
 import datetime
 import secrets
-from dataclasses import replace
 from pathlib import Path
 from typing import IO
 
@@ -26,14 +25,15 @@ from surgiskill.study.clips import Clip, get_clip, list_clips, list_tasks, remov
 from surgiskill.study.copies import ask_for_playback, copy_path
 from surgiskill.study.people import Person, get_person
 from surgiskill.study.recordings import (
+    Recording,
     drop_upload_if_unused,
     hash_file,
-    inspect_files,
     save_upload,
     store_recording,
 )
 from surgiskill.study.store import Study
-from surgiskill.video.probe import VIDEO_SUFFIXES
+from surgiskill.video.decode import read_timeline
+from surgiskill.video.probe import VIDEO_SUFFIXES, probe, read_length_s
 from surgiskill.video.timeline import Timeline
 from surgiskill.words import count, plain_name
 
@@ -83,7 +83,7 @@ def receive_upload(
     clip = _receive(study, person, file, task, hz)
     about = list_clips(study, only=clip.id).iloc[0]
     if about["has_video"] and pd.isna(about["analysis_id"]):
-        ask_for_playback(study, clip.recording_id, clip.frames)
+        ask_for_playback(study, clip.recording_id, clip.frames, masked=False)
         ask_for_analysis(study, clip.id)
     return clip
 
@@ -139,7 +139,11 @@ def _check_length(path: Path, timeline: Timeline) -> None:
             f"{path.name}: has only {count(len(timeline.times), 'frame')} "
             f"({timeline.duration_s:.1f} s), too short to score. Record the whole task."
         )
-    if timeline.duration_s > 60 * MAX_MINUTES:
+    _check_not_long(path, timeline.duration_s)
+
+
+def _check_not_long(path: Path, duration_s: float) -> None:
+    if duration_s > 60 * MAX_MINUTES:
         raise InputError(f"{path.name}: lasts over {MAX_MINUTES} minutes. Trim it to the task.")
 
 
@@ -179,11 +183,13 @@ def _add_signal(study: Study, path: Path, hz: float | None, details: dict, uploa
 
 
 def _add_video(study: Study, path: Path, details: dict, upload: dict) -> Clip:
-    recording = inspect_files(study, [path])
-    _check_length(path, recording.timeline)
+    video = probe(path)
+    _check_not_long(path, read_length_s(path))  # before every picture may have to be decoded
+    _check_length(path, timeline := read_timeline(video))
+    sha256, modified_ns = _apart(upload["sha256"]), path.stat().st_mtime_ns
+    recording = Recording(None, video, timeline, sha256, upload["bytes"], modified_ns)
     with study.write() as db:
-        own = replace(recording, sha256=_apart(recording.sha256))
-        name = _store(db, store_recording(study, db, own)[0], recording.timeline, details, upload)
+        name = _store(db, store_recording(study, db, recording)[0], timeline, details, upload)
     return get_clip(study, name)
 
 
@@ -229,7 +235,10 @@ def remove_upload(study: Study, trainee: Person | str, upload: int | str) -> Non
     except InputError as error:
         raise in_use from error
     request = {"recording_id": clip.recording_id, "frames": [clip.frames.start, clip.frames.stop]}
-    for job in (find_analysis_job(study, clip.id), jobs.last_job(study, "playback", **request)):
+    for job in (
+        find_analysis_job(study, clip.id),
+        jobs.last_job(study, "playback", **request, masked=False),
+    ):
         if job:
             jobs.cancel(study, job.id)
     with study.write() as db:

@@ -16,6 +16,7 @@ _PART = re.compile(
 )
 _GOPRO = re.compile(r"G(?:OPR|[HPX](?P<number>\d\d))(?P<name>\d{4})")
 _DVD = re.compile(r"(?P<name>VTS_\d\d)_(?P<number>[1-9])")  # 0 is the title's menu
+_LONGEST_NAME = 255  # that a file can have
 
 
 class _Part(NamedTuple):
@@ -65,7 +66,15 @@ def name_parts(paths: Sequence[Path]) -> Path:
     return first.with_stem(match["name"] or first.parent.name or first.stem) if match else first
 
 
+def is_surely_part(path: Path) -> bool:
+    """A camera's or a DVD's own name, or `part 1 of 2`. A bare `part1` can be a participant."""
+    part = _read_name(path)
+    return part is not None and (part.whole[1] is not _PART or part.total > 0)
+
+
 def _read_name(path: Path) -> _Part | None:
+    if len(path.name) > _LONGEST_NAME:
+        return None
     for pattern in (_PART, _GOPRO, _DVD):
         if match := pattern.fullmatch(path.stem):
             whole = (path.parent, pattern, match["name"].casefold(), path.suffix.lower())

@@ -1,5 +1,6 @@
 """Open a video file and say what it holds."""
 
+import os
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
@@ -9,6 +10,7 @@ import av
 from av.container import InputContainer
 from av.video.stream import VideoStream
 
+from surgiskill import limits
 from surgiskill.errors import InputError
 from surgiskill.video.parts import name_parts
 
@@ -16,14 +18,16 @@ VIDEO_SUFFIXES = {
     *(".3gp", ".asf", ".avi", ".dv", ".flv", ".m2ts", ".m4v", ".mkv", ".mov", ".mp4"),
     *(".mpeg", ".mpg", ".mts", ".mxf", ".ogv", ".ts", ".vob", ".webm", ".wmv"),
 }
-MAX_SIDE_PX = 8192
-MAX_HOURS = 24
+MAX_HOURS = limits.HOURS
 _SHAPE_SLACK = 0.025  # 720×576 and 704×576 are both meant as 4:3
 # Containers only. FFmpeg also reads playlists, which would let a file fetch other files or hosts.
 _SAFE = {
     "format_whitelist": "asf,avi,dv,flv,matroska,mov,mpeg,mpegts,mxf,ogg",
     "protocol_whitelist": "file",
+    "enable_drefs": "0",  # a MOV can say that its pictures are in another file
 }
+# Opening a file decodes a picture already, and the size can change at any later one.
+_DECODING = {"max_pixels": str(limits.SIDE_PX**2)}
 
 
 @dataclass(frozen=True)
@@ -44,10 +48,10 @@ class Video:
 @contextmanager
 def open_stream(path: Path) -> Iterator[tuple[InputContainer, VideoStream]]:
     """The file and its picture stream. FFmpeg's errors become an InputError."""
-    if not path.is_file():
+    if not os.path.isfile(path):  # noqa: PTH113 (it takes any name, however long)
         raise InputError(f"{path.name}: there is no such file.")
     try:
-        with av.open(path, options=_SAFE) as container:
+        with av.open(path, options=_SAFE | _DECODING) as container:
             cover = av.stream.Disposition.attached_pic
             streams = [s for s in container.streams.video if not s.disposition & cover]
             if not streams:
@@ -55,6 +59,7 @@ def open_stream(path: Path) -> Iterator[tuple[InputContainer, VideoStream]]:
                 raise InputError(f"{path.name}: {cause}.")
             if streams[0].cctx is None:
                 raise InputError(f"{path.name}: its video codec is not supported.")
+            streams[0].cctx.options = dict(_DECODING)
             yield container, streams[0]
     except av.FFmpegError as error:
         raise InputError(f"{path.name}: {_cause(path, error)}.") from error
@@ -76,6 +81,12 @@ def probe(path: Path | str | Sequence[Path | str]) -> Video:
     """Check that the file is a video whose first picture decodes. Several are joined, as given."""
     paths = [Path(path)] if isinstance(path, Path | str) else [Path(each) for each in path]
     return join_videos([_probe_file(each) for each in paths])
+
+
+def read_length_s(path: Path) -> float:
+    """How long the file says that it is, or 0."""
+    with open_stream(path) as (container, _):
+        return (container.duration or 0) / av.time_base
 
 
 def join_videos(parts: Sequence[Video], path: Path | None = None) -> Video:
@@ -100,14 +111,15 @@ def join_videos(parts: Sequence[Video], path: Path | None = None) -> Video:
 
 def _probe_file(path: Path) -> Video:
     with open_stream(path) as (container, stream):
-        if max(stream.cctx.width, stream.cctx.height) > MAX_SIDE_PX:
-            raise InputError(f"{path.name}: its pictures are over {MAX_SIDE_PX} pixels a side.")
-        if (container.duration or 0) > MAX_HOURS * 3600 * av.time_base:
-            raise InputError(f"{path.name}: lasts over {MAX_HOURS} hours.")
+        limits.check_sides(path.name, stream.cctx.width, stream.cctx.height)
+        limits.check_length(path.name, (container.duration or 0) / av.time_base, stream.frames)
         frames = (f for packet in container.demux(stream) for f in decode_packet(packet))
         if (first := next(frames, None)) is None:
             raise InputError(f"{path.name}: the video is cut off or damaged: no picture decodes.")
         size = (round(first.width * (stream.sample_aspect_ratio or 1)), first.height)
+        limits.check_sides(path.name, max(first.width, size[0]), first.height)
+        if min(size) < 2:
+            raise InputError(f"{path.name}: its pictures are only {size[0]}×{size[1]} pixels.")
         turns = round(first.rotation / 90) % 4
         width, height = size[::-1] if turns % 2 else size
         return Video(path, width, height, turns, first.interlaced_frame)

@@ -7,13 +7,14 @@ from dataclasses import dataclass
 import av
 import numpy as np
 
+from surgiskill import limits
 from surgiskill.errors import InputError
 from surgiskill.video.probe import Video, decode_packet, open_stream
 
 DEFAULT_RATE_HZ = 5.0
 MAX_RATE_HZ = 240
 TOLERANCE_S = 0.0015  # some containers round timestamps to a millisecond
-_MAX_LOST_S = 10
+MAX_LOST_S = 10
 
 
 @dataclass(frozen=True)
@@ -64,7 +65,7 @@ def time_to_next(part: Timeline, next_origin_s: float) -> float:
     But a stream that was split between keyframes has lost some, and its clock shows how long for.
     """
     by_clock_s = next_origin_s - part.origin_s
-    runs_on = part.origin_s > 0 and 0 < by_clock_s - part.duration_s <= _MAX_LOST_S
+    runs_on = part.origin_s > 0 and 0 < by_clock_s - part.duration_s <= MAX_LOST_S
     return by_clock_s if runs_on else part.duration_s
 
 
@@ -117,6 +118,7 @@ def read_index(video: Video) -> Timeline | None:
                 hidden += 1
             else:
                 stamps.append(packet.pts)
+                limits.check_length(video.path.name, 0, len(stamps))
         ordered = np.unique(stamps)
         if not stamps or len(ordered) < len(stamps) or len(stamps) + hidden < stream.frames:
             return None
@@ -126,6 +128,7 @@ def read_index(video: Video) -> Timeline | None:
             return None
         tick = float(stream.time_base or 0)
         timeline = Timeline((ordered - ordered[0]) * tick, float(ordered[0] * tick), indexed=True)
+        limits.check_length(video.path.name, timeline.duration_s)
         is_short = not stream.frames and timeline.duration_s < announced_s(stream) - 0.5
         return None if is_short else timeline
 

@@ -21,13 +21,13 @@ def find_coco(dataset: Dataset) -> list[Path]:
     """Captions and keypoints list the same pictures again, so instances are taken alone."""
     paths = [path for path in dataset.find(".json") if path.name != SIDE_FILE]
     return [path for path in paths if path.name.startswith("instances")] or [
-        path for path in paths if path == dataset.path or _LISTS.search(dataset.bytes(path))
+        path for path in paths if path == dataset.path or dataset.has(path, _LISTS)
     ]
 
 
 def read_coco(dataset: Dataset) -> Annotations:
     reading = Reading(dataset)
-    for path in dataset.each(find_coco(dataset)):
+    for path in dataset.each(dataset.check_boxes(find_coco(dataset), b'"bbox"')):
         name, content = dataset.name(path), dataset.json(path)
         folder = PurePosixPath(dataset.relative(path)).parent / path.stem.rpartition("_")[2]
         images: dict[str, int] = {}

@@ -1,19 +1,22 @@
 """Read CVAT's XML 1.1: a list of images, or the tracks of one video. Everything counts from 0."""
 
+import itertools
 import math
 import re
+from collections.abc import Iterator
 from pathlib import Path, PurePosixPath
 from typing import Any, NamedTuple
 from xml.etree.ElementTree import Element
 
+from surgiskill import limits
 from surgiskill.boxes import IMPORTED, PROPAGATED, PROPOSED
 from surgiskill.errors import InputError
 from surgiskill.formats.annotations.dataset import Dataset
-from surgiskill.formats.annotations.markup import root_tag
+from surgiskill.formats.annotations.markup import DETAILS, root_tag
 from surgiskill.formats.annotations.model import Annotations
 from surgiskill.formats.annotations.names import frame_name, split_name
 from surgiskill.formats.annotations.reading import (
-    MAX_BOXES,
+    MAX_TYPED,
     Reading,
     enclose,
     flag,
@@ -43,7 +46,7 @@ def find_cvat(dataset: Dataset) -> list[Path]:
 
 def read_cvat(dataset: Dataset) -> Annotations:
     reading = Reading(dataset)
-    for path in dataset.each(find_cvat(dataset)):
+    for path in dataset.each(dataset.check_boxes(find_cvat(dataset), b"<box ")):
         root = dataset.xml(path)
         meta = next(root.iterfind("meta"), Element("meta"))
         _read_images(reading, path, root, meta)
@@ -107,12 +110,18 @@ def _read_tracks(reading: Reading, path: Path, root: Element, meta: Element) -> 
             frames[frame] = reading.add_frame(place, source, frame, False, size, picture)
         return frames[frame]
 
-    for frame in meta.findtext(f".//{CHECKED}", "").split():
+    checked = meta.findtext(f".//{CHECKED}", "").split(maxsplit=limits.BOXES)
+    reading.expect(about, frames=len(checked))
+    for frame in checked:
         index_of(whole(frame, about, CHECKED), about)
-    for position, track in enumerate(tracks, 1):
-        place = f"{name}, track {position}"
-        own = {"track_id": track.get("track_id", whole(track.get("id"), place, "id") + 1)}
-        for shape in _fill(_read_shapes(reading, track, place), step, end):
+    places = [f"{name}, track {position}" for position in range(1, len(tracks) + 1)]
+    drawn = [_read_shapes(reading, *each) for each in zip(tracks, places, strict=True)]
+    gaps = (between for shapes in drawn for _, _, between in _find_gaps(shapes, step, end))
+    reading.expect(name, boxes=sum(map(len, gaps)))
+    for track, place, shapes in zip(tracks, places, drawn, strict=True):
+        track_id = track.get("track_id", whole(track.get("id"), place, "id") + 1)
+        own = {"track_id": track_id and whole(track_id, place, "track_id", -1)}
+        for shape in _fill(shapes, step, end):
             origin = _origin(track) if shape.is_key else PROPAGATED
             index, label = index_of(shape.frame, shape.place), track.get("label")
             reading.add_box(shape.place, index, label, shape.corners, shape.details | own, origin)
@@ -134,15 +143,21 @@ def _read_shapes(reading: Reading, track: Element, place: str) -> list[_Shape]:
     return [shapes[frame] for frame in sorted(shapes)]
 
 
+def _find_gaps(shapes: list[_Shape], step: int, end: int) -> Iterator[tuple[_Shape, _Shape, range]]:
+    """Given only keyframes, CVAT joins them by lines and holds the last."""
+    if shapes and all(shape.is_key for shape in shapes):
+        for shape, after in itertools.pairwise([*shapes, shapes[-1]._replace(frame=end)]):
+            yield (
+                shape,
+                after,
+                range(shape.frame + step, 0 if shape.is_outside else after.frame, step),
+            )
+
+
 def _fill(shapes: list[_Shape], step: int, end: int) -> list[_Shape]:
-    """The visible shapes. Given only keyframes, CVAT joins them by lines and holds the last."""
+    """The visible shapes, and those between keyframes."""
     found = [shape for shape in shapes if not shape.is_outside]
-    if not shapes or not all(shape.is_key for shape in shapes):
-        return found
-    for shape, after in zip(shapes, [*shapes[1:], shapes[-1]._replace(frame=end)], strict=True):
-        between = range(shape.frame + step, 0 if shape.is_outside else after.frame, step)
-        if len(found) + len(between) > MAX_BOXES:
-            raise InputError(f"{shape.place}: there can be {MAX_BOXES:,} boxes at most.")
+    for shape, after, between in _find_gaps(shapes, step, end):
         for frame in between:
             share = (frame - shape.frame) / (after.frame - shape.frame)
             corners = [
@@ -159,7 +174,8 @@ def _origin(element: Element) -> str:
 
 def _details(shape: Element) -> dict[str, Any]:
     details = {each.get("name", ""): each.text for each in shape.findall("attribute")}
-    return details | {"occluded": shape.get("occluded")}
+    details = {name: details.get(name) for name in DETAILS} | {"occluded": shape.get("occluded")}
+    return {name: text and text.strip()[:MAX_TYPED] for name, text in details.items()}
 
 
 def _corners(shape: Element, place: str) -> list[float]:
@@ -169,6 +185,7 @@ def _corners(shape: Element, place: str) -> list[float]:
         return [number(shape.get(name), place, name) for name in names]
 
     if shape.tag == "polygon":
+        limits.check_bytes(place, len(shape.get("points", "")), limits.OUTLINE_BYTES)
         points = [number(v, place, "points") for v in re.split("[,;]", shape.get("points", ""))]
         if len(points) % 2:
             raise InputError(f"{place}: points are not pairs of x and y.")

@@ -1,5 +1,7 @@
 """The files of a data set. Only listed files are read, never a path that a file names."""
 
+import io
+import itertools
 import json
 import os
 import re
@@ -13,15 +15,16 @@ from xml.parsers.expat import ErrorString
 from defusedxml import DefusedXmlException
 from defusedxml.ElementTree import XMLParser
 
+from surgiskill import limits
 from surgiskill.errors import InputError
 from surgiskill.formats.annotations.names import SIDE_FILE, Known, take_side_file
+from surgiskill.formats.counting import check_json, check_xml, count_lines, count_marks, file_chunks
 from surgiskill.formats.folders import find_files
 from surgiskill.formats.images import IMAGE_SUFFIXES
 from surgiskill.formats.tables import TABLE_SUFFIXES
 from surgiskill.progress import Progress, no_progress
 from surgiskill.words import fold
 
-MAX_BYTES = 500_000_000
 _CONTENTS = {".data", ".ini", ".names", ".yaml", ".yml"}  # each stands for its whole folder
 DATASET_SUFFIXES = {".json", ".xml", *_CONTENTS}
 _SUFFIXES = {*DATASET_SUFFIXES, *TABLE_SUFFIXES, *IMAGE_SUFFIXES}
@@ -53,6 +56,20 @@ class Dataset:
     def named(self, name: str) -> list[Path]:
         return [path for path in self.paths if path.name.lower() == name]
 
+    def check_boxes(self, paths: Sequence[Path], *marks: bytes) -> Sequence[Path]:
+        """The paths, unless they hold too many boxes. Each box has one of the marks, or a line."""
+        size = count = 0
+        for path in paths:
+            limits.check_bytes(
+                self.title, size := size + path.stat().st_size, limits.ANNOTATION_BYTES
+            )
+            if marks:
+                count += count_marks(file_chunks(path), *marks)
+            else:
+                count += count_lines(path, self.name(path), limits.OUTLINE_BYTES)
+            limits.check_count(self.title, count, limits.BOXES, "boxes")
+        return paths
+
     def each(self, paths: Sequence[Path]) -> Iterator[Path]:
         """The paths, with progress."""
         for i, path in enumerate(paths):
@@ -79,27 +96,33 @@ class Dataset:
     def side_file(self, path: Path) -> dict[str, Known]:
         return take_side_file(self.name(path), self.json(path))
 
-    def bytes(self, path: Path) -> bytes:
-        if path.stat().st_size > MAX_BYTES:
-            raise InputError(f"{self.name(path)}: can be {MAX_BYTES // 10**6} MB at most.")
-        return path.read_bytes()
+    def chunks(self, path: Path, most: int = limits.ANNOTATION_BYTES) -> Iterator[bytes]:
+        limits.check_bytes(self.name(path), path.stat().st_size, most)
+        return file_chunks(path)
 
-    def text(self, path: Path) -> str:
+    def has(self, path: Path, sign: re.Pattern[bytes]) -> bool:
+        """Whether a short sign is anywhere in the file."""
+        pairs = itertools.pairwise(itertools.chain([b""], self.chunks(path)))
+        return any(sign.search(before[-100:] + chunk) for before, chunk in pairs)
+
+    def text(self, path: Path, most: int = limits.SETTINGS_BYTES) -> str:
+        limits.check_bytes(self.name(path), path.stat().st_size, most)
         try:
-            return self.bytes(path).decode("utf-8-sig")
+            return path.read_bytes().decode("utf-8-sig")
         except UnicodeDecodeError as error:
             line = error.object.count(b"\n", 0, error.start) + 1
             raise InputError(f"{self.name(path)}, line {line}: not UTF-8 text.") from error
 
-    def lines(self, path: Path) -> Iterator[tuple[str, str]]:
+    def lines(self, path: Path, most: int = limits.SETTINGS_BYTES) -> Iterator[tuple[str, str]]:
         """Each line that is not blank, after its place."""
         name = self.name(path)
-        for number, line in enumerate(self.text(path).splitlines(), 1):
+        for number, line in enumerate(io.StringIO(self.text(path, most), newline=None), 1):
             if line := line.strip():
                 yield f"{name}, line {number}", line
 
     def json(self, path: Path) -> Any:
-        text = self.text(path)
+        check_json(self.chunks(path), self.name(path))
+        text = self.text(path, limits.ANNOTATION_BYTES)
         try:
             return json.loads(text)
         except json.JSONDecodeError as error:
@@ -110,23 +133,31 @@ class Dataset:
             raise InputError(f"{self.name(path)}: {cause}.") from error
 
     def xml(self, path: Path) -> Element:
-        content, builder = self.bytes(path), TreeBuilder()
-        parser = XMLParser(target=builder)
+        check_xml(self.chunks(path), self.name(path))
+        parser = XMLParser(target=(builder := TreeBuilder()))
         # Elements go straight to the builder, which is thrice as fast. The guards stay in place.
         expat = parser.parser
         expat.ordered_attributes = False
         expat.StartElementHandler, expat.EndElementHandler = builder.start, builder.end
+        expat.AttlistDeclHandler = _forbid_defaults
         try:
-            parser.feed(content)
+            parser.feed(path.read_bytes())
             return parser.close()
         except ParseError as error:
             place = f"{self.name(path)}, line {error.position[0]}"
             raise InputError(f"{place}: not XML ({ErrorString(error.code)}).") from error
         except DefusedXmlException as error:
             place = f"{self.name(path)}, line {expat.CurrentLineNumber}"
-            raise InputError(f"{place}: declares an entity, which is not allowed.") from error
+            raise InputError(
+                f"{place}: declares an entity or attribute, which is not allowed."
+            ) from error
         except (LookupError, ValueError) as error:
             raise InputError(f"{self.name(path)}, line 1: save it as UTF-8 ({error}).") from error
+
+
+def _forbid_defaults(*_: object) -> None:
+    """Each element would get its own copy of them."""
+    raise DefusedXmlException
 
 
 def _parts(path: str) -> set[str]:

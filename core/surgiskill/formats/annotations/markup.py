@@ -15,7 +15,7 @@ DETAILS = ("track_id", "origin", "made_by")  # that neither format has a place o
 def root_tag(path: Path) -> str:
     """The first element's name, from the start of a file that may be damaged further on."""
     with path.open("rb") as file:
-        found = _ROOT.search(re.sub(rb"(?s)<!--.*?-->", b"", file.read(_HEAD_BYTES)))
+        found = _ROOT.search(re.sub(rb"(?s)<!--.*?(-->|$)", b"", file.read(_HEAD_BYTES)))
     return found[1].decode() if found else ""
 
 

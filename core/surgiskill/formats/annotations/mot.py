@@ -9,6 +9,7 @@ from pathlib import Path
 
 import pandas as pd
 
+from surgiskill import limits
 from surgiskill.errors import InputError
 from surgiskill.formats.annotations.dataset import Dataset
 from surgiskill.formats.annotations.model import Annotations
@@ -24,7 +25,7 @@ def read_mot(dataset: Dataset) -> Annotations:
     pictures = {
         (path.parent, int(path.stem)): path for path in dataset.pictures if path.stem.isdecimal()
     }
-    for path in dataset.each(dataset.named("gt.txt")):
+    for path in dataset.each(dataset.check_boxes(dataset.named("gt.txt"))):
         _read_sequence(reading, path, listed, pictures)
     return reading.finish()
 
@@ -47,8 +48,8 @@ def _read_sequence(
             frames[frame] = reading.add_frame(
                 place, *known[:3], known[3:], pictures.get((images, frame))
             )
-    for place, line in dataset.lines(path):
-        cells = re.split(r"\s*,\s*|\s+", line.rstrip(","))
+    for place, line in dataset.lines(path, limits.ANNOTATION_BYTES):
+        cells = re.split(" ?, ?| ", " ".join(line.split()).rstrip(","))
         if len(cells) < 6:
             raise InputError(f"{place}: expected frame, track, left, top, width and height.")
         if (frame := whole(cells[0], place, "frame", 1)) > length > 0:

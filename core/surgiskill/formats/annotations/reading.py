@@ -10,17 +10,17 @@ from typing import Any
 
 import pandas as pd
 
+from surgiskill import limits
 from surgiskill.boxes import IMPORTED, ORIGINS, XYXY
 from surgiskill.errors import InputError, InputWarning
 from surgiskill.formats.annotations.dataset import Dataset
 from surgiskill.formats.annotations.model import BOX_TYPES, FRAME_TYPES, KEY, Annotations
 from surgiskill.formats.annotations.names import SIDE_FILE, Known, split_name
-from surgiskill.formats.boxes import MAX_BOXES_A_FRAME, MAX_LABELS
 from surgiskill.formats.images import IMAGE_SUFFIXES, read_size
 from surgiskill.words import count, fold
 
-MAX_BOXES = 5_000_000
 MAX_LABEL, MAX_NAME = 80, 255
+MAX_TYPED = 1000  # with its spaces: one text can be read again for each of a million boxes
 _LARGEST = 2**31 - 1
 _YES, _NO = {"1", "1.0", "true", "yes", "y", "x"}, {"0", "0.0", "false", "no", "n", "", "none"}
 _fold = functools.lru_cache(1000)(fold)
@@ -75,6 +75,11 @@ class Reading:
         files = map(self.dataset.side_file, self.dataset.named(SIDE_FILE))
         return {stem: entry for file in files for stem, entry in file.items()}
 
+    def expect(self, place: str, *, boxes: int = 0, frames: int = 0) -> None:
+        """Refuse so many more, if they would be too many."""
+        limits.check_count(place, len(self._boxes) + boxes, limits.BOXES, "boxes")
+        limits.check_count(place, len(self._frames) + frames, limits.BOXES, "annotated frames")
+
     def add_frame(
         self,
         place: str,
@@ -85,6 +90,7 @@ class Reading:
         path: Path | None = None,
     ) -> int:
         """A size that is blank or 0 is taken from the picture, if there is one."""
+        self.expect(place, frames=1)
         size = [whole(size[0] or 0, place, "width"), whole(size[1] or 0, place, "height")]
         size = size if all(size) else [*read_size(path)] if path else [0, 0]
         source, frame = _text(source, place, "the name", MAX_NAME), whole(frame, place, "frame")
@@ -124,8 +130,7 @@ class Reading:
             raise InputError(f"{place}: the box has a negative {'width' if x2 < x1 else 'height'}.")
         if not (label := _fold(_text(label, place, "the label", MAX_LABEL))):
             raise InputError(f"{place}: the box has no label.")
-        if len(self._boxes) >= MAX_BOXES:
-            raise InputError(f"{place}: there can be {MAX_BOXES:,} boxes at most.")
+        self.expect(place, boxes=1)
         if x2 == x1 or y2 == y1:
             return self.leave_out(place, index, "with no area")
         track = details.get("track_id")
@@ -152,12 +157,11 @@ class Reading:
         counts = boxes["row"].value_counts().reindex(frames.index, fill_value=0)
         for wrong, cause in [
             (frames.duplicated(KEY), "the same picture is listed before"),
-            (counts > MAX_BOXES_A_FRAME, f"a frame can have {MAX_BOXES_A_FRAME} boxes at most"),
+            (counts > (most := limits.BOXES_A_FRAME), f"a frame can have {most} boxes at most"),
         ]:
             for place in frames["place"][wrong]:
                 raise InputError(f"{place}: {cause}.")
-        if boxes["label"].nunique() > MAX_LABELS:
-            raise InputError(f"{self.dataset.title}: there can be {MAX_LABELS} labels at most.")
+        limits.check_count(self.dataset.title, boxes["label"].nunique(), limits.LABELS, "labels")
         for kind, places in self._left_out.items():
             message = f"left out {count(len(places), 'shape')} {kind}, from here on"
             warnings.warn(f"{places[0]}: {message}.", InputWarning, stacklevel=2)
@@ -180,7 +184,7 @@ class Reading:
 
 
 def _text(value: Any, place: str, name: str, longest: int) -> str:
-    text = "" if value is None else str(value).strip()
-    if len(text) > longest:
+    typed = "" if value is None else str(value)
+    if len(typed) > MAX_TYPED or len(text := typed.strip()) > longest:
         raise InputError(f"{place}: {name} can have {longest} characters at most.")
     return text.encode(errors="replace").decode()  # JSON can hold half a character

@@ -11,6 +11,7 @@ from surgiskill.formats.annotations.names import frame_name, picture_names
 from surgiskill.formats.annotations.reading import Reading, flag, picture_hint
 from surgiskill.formats.cells import Table
 from surgiskill.formats.tables import TABLE_SUFFIXES, read_header, read_table, write_csv
+from surgiskill.formats.workbooks import WORKBOOK_SUFFIXES
 from surgiskill.words import fold
 
 BOXES_FILE = "boxes.csv"
@@ -32,7 +33,9 @@ def sources_of(table: Table) -> pd.Series:
 def read_box_tables(dataset: Dataset) -> Annotations:
     reading = Reading(dataset)
     frames: dict[tuple, int] = {}
-    for path in dataset.each(find_tables(dataset)):
+    paths = find_tables(dataset)
+    dataset.check_boxes([path for path in paths if path.suffix.lower() not in WORKBOOK_SUFFIXES])
+    for path in dataset.each(paths):
         table = read_table(path, _KEYS)
         origin = PROPOSED if "score" in table or "confidence" in table else IMPORTED
         names = (rows := _take_rows(table)).columns.tolist()

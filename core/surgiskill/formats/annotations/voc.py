@@ -19,7 +19,7 @@ def is_voc(dataset: Dataset) -> bool:
 
 def read_voc(dataset: Dataset) -> Annotations:
     reading = Reading(dataset)
-    for path in dataset.each(dataset.find(".xml")):
+    for path in dataset.each(dataset.check_boxes(dataset.find(".xml"), b"<bndbox")):
         name, root = dataset.name(path), dataset.xml(path)
         if root.tag != "annotation":
             raise InputError(f"{name}: starts with <{root.tag}>, and Pascal VOC with <annotation>.")

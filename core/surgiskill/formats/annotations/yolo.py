@@ -9,6 +9,7 @@ from pathlib import Path, PurePosixPath
 
 import yaml
 
+from surgiskill import limits
 from surgiskill.boxes import IMPORTED, PROPOSED
 from surgiskill.errors import InputError, InputWarning
 from surgiskill.formats.annotations.dataset import Dataset
@@ -34,7 +35,7 @@ def _find_names(dataset: Dataset) -> list[Path]:
     settings = [
         path
         for path in dataset.find(".yaml", ".yml")
-        if path == dataset.path or path.stem == "data" or _NAMES_KEY.search(dataset.bytes(path))
+        if path == dataset.path or path.stem == "data" or dataset.has(path, _NAMES_KEY)
     ]
     found = [*settings, *dataset.find(".names"), *dataset.named("classes.txt")]
     return sorted(found, key=lambda path: path != dataset.path)
@@ -53,10 +54,10 @@ def read_yolo(dataset: Dataset) -> Annotations:
     if not (paths := paths or [path for path in texts if not _OTHER_TEXT.fullmatch(path.stem)]):
         raise InputError(f"{dataset.title}: has no label files. Give the whole folder, or a zip.")
     reading = Reading(dataset)
-    for path in dataset.each(paths):
+    for path in dataset.each(dataset.check_boxes(paths)):
         index = reading.add_picture(dataset.name(path), PurePosixPath(dataset.relative(path)))
         size = reading.size_of(index) * 2
-        for place, line in dataset.lines(path):
+        for place, line in dataset.lines(path, limits.ANNOTATION_BYTES):
             first, *cells = line.split()[: 5 if has_keypoints else None]
             if (label := labels.get(whole(first, place, "the class"))) is None:
                 raise InputError(

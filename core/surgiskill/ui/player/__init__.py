@@ -59,11 +59,13 @@ def rate_clips(study: Study, person: Person) -> None:
     form(key="rate", data=data | limits)
 
 
-def _find_video(study: Study, recording_id: int, frames: range) -> str | None:
+def _find_video(
+    study: Study, recording_id: int, frames: range, *, masked: bool = False
+) -> str | None:
     """The playback copy's address. Until there is one, the page says so and waits."""
-    if copy_id := find_playback(study, recording_id, frames):
+    if copy_id := find_playback(study, recording_id, frames, masked=masked):
         return f"api/videos/{copy_id}"
-    st.fragment(_wait_for_copy, run_every=_REFRESH_S)(study, recording_id, frames)
+    st.fragment(_wait_for_copy, run_every=_REFRESH_S)(study, recording_id, frames, masked)
     return None
 
 
@@ -86,9 +88,9 @@ def _play(study: Study, recording_id: int, frames: range, data: dict, key: str) 
     )
 
 
-def _wait_for_copy(study: Study, recording_id: int, frames: range) -> None:
+def _wait_for_copy(study: Study, recording_id: int, frames: range, masked: bool) -> None:
     current_person()
-    state = ask_for_playback(study, recording_id, frames)
+    state = ask_for_playback(study, recording_id, frames, masked=masked)
     if state == "ready":
         st.rerun()
     elif state == "waiting":
@@ -96,5 +98,5 @@ def _wait_for_copy(study: Study, recording_id: int, frames: range) -> None:
     else:
         st.warning("The video has not been prepared for the browser.")
         if st.button("Prepare the video"):
-            ask_for_playback(study, recording_id, frames, again=True)
+            ask_for_playback(study, recording_id, frames, masked=masked, again=True)
             st.rerun()

@@ -20,7 +20,7 @@ def annotate(
     person = current_person()
     if (sheet := find_sheet(study, person, key)) is None:
         return
-    if sheet.has_video and _find_video(study, sheet.recording_id, sheet.frames) is None:
+    if sheet.has_video and not _find_video(study, sheet.recording_id, sheet.frames, masked=True):
         return
     tool = st.components.v2.component(
         "surgiskill_annotate",

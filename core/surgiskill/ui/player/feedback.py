@@ -51,7 +51,7 @@ def _describe_example(study: Study, own: Clip) -> dict | None:
         return None
     if not example.with_video:
         return _describe_signal(study, example.clip)
-    if not _find_video(study, example.clip.recording_id, example.clip.frames):
+    if not _find_video(study, example.clip.recording_id, example.clip.frames, masked=True):
         return None
     return {part: f"api/examples/{example.key}/{part}" for part in ("video", "frames")}
 

@@ -64,7 +64,7 @@ async def lifespan(_: st.App) -> AsyncIterator[None]:
     has_screen = sys.platform != "linux" or {"DISPLAY", "WAYLAND_DISPLAY"} & set(os.environ)
     if os.environ.get(_BROWSER_VARIABLE) and has_screen:
         threading.Thread(target=webbrowser.open, args=[link], daemon=True).start()
-    with running_worker(study):
+    with study.keeping_open(), running_worker(study):
         yield
 
 

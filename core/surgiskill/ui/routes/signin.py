@@ -8,7 +8,6 @@ from starlette.concurrency import run_in_threadpool
 from starlette.requests import Request
 from starlette.responses import RedirectResponse, Response
 
-from surgiskill.errors import InputError
 from surgiskill.study import audit, sessions
 from surgiskill.study.people import MAX_LINK_DAYS, find_person
 from surgiskill.ui.failures import WINDOW_S, Failures
@@ -34,7 +33,7 @@ def sign_out(request: Request) -> Response:
     if request.state.person:
         try:
             sessions.end_session(current_study(), request.cookies[cookie_name()])
-        except InputError as error:  # on a full disk, the browser still forgets its cookie
+        except OSError as error:  # on a full disk, the browser still forgets its cookie
             logging.error("A session could not be ended: %s", error)
     return _with_cookie("", 0)
 
@@ -52,7 +51,7 @@ def _sign_in(request: Request, token: str) -> Response:
             sessions.renew_session(study, secret, token)
         else:
             secret = sessions.start_session(study, token)
-    except InputError:
+    except OSError:
         return refusal(507)
     return _with_cookie(secret, MAX_LINK_DAYS * 86400)  # it is good for as long as its link
 

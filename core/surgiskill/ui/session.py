@@ -8,9 +8,10 @@ import streamlit as st
 
 from surgiskill.errors import InputError, describe
 from surgiskill.resources import ROOT
-from surgiskill.skill.data import KINEMATICS, SOURCES, VIDEO
+from surgiskill.skill.data import KINEMATICS, SOURCES, VIDEO, default_source
 from surgiskill.study import audit
 from surgiskill.study.clips import list_clips, list_tasks
+from surgiskill.study.models import list_models
 from surgiskill.study.people import RESEARCHER, Person
 from surgiskill.study.store import Study
 from surgiskill.ui.served import current_study, person_from
@@ -65,11 +66,15 @@ def choose_task(study: Study) -> str:
 
 
 def choose_source(study: Study, task: str) -> str:
-    """A picker between video and kinematics, where the task has both. Video once it is analysed."""
+    """A picker between video and kinematics, where the task has both.
+
+    It opens on the newest model's source, or the default.
+    """
     clips = list_clips(study, task)
     if not ((clips["has_video"] | clips["has_boxes"]).any() and clips["has_signals"].any()):
         return KINEMATICS if clips["has_signals"].any() else VIDEO
-    first = SOURCES.index(VIDEO if clips["analysis_id"].notna().mean() > 0.5 else KINEMATICS)
+    fitted = list_models(study, task)["source"].tolist()
+    first = SOURCES.index(next((each for each in fitted if each in SOURCES), default_source(clips)))
     return st.selectbox(
         "Source", SOURCES, first, key=f"source {task}", persist_state="session", width=200
     )

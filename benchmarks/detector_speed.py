@@ -22,9 +22,10 @@ from onnxruntime import quantization
 from torchvision.models.detection import ssdlite320_mobilenet_v3_large
 
 from surgiskill import Detector
-from surgiskill.detect.detector import MIN_SCORE, input_size, open_session
+from surgiskill.detect.detector import MIN_SCORE, input_size
 from surgiskill.detect.measure import measure_detections
 from surgiskill.resources import STARTER_DETECTOR
+from surgiskill.runtime import open_session
 from surgiskill.simulate.render import draw_random_picture
 from surgiskill.threads import map_in_order
 from surgiskill.training import detect_samples, read_samples

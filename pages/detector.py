@@ -4,10 +4,10 @@ import streamlit as st
 
 from surgiskill.detect.split import SHARES, SIDES
 from surgiskill.errors import InputError
+from surgiskill.runtime import check_torch
 from surgiskill.study import detector_runs as runs
 from surgiskill.study.picking import COUNT, MAX_COUNT
 from surgiskill.study.sheets import own_sheets
-from surgiskill.training import check_torch
 from surgiskill.ui.annotating import show_own_work
 from surgiskill.ui.detectors import show_versions
 from surgiskill.ui.jobs import start

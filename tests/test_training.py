@@ -14,7 +14,6 @@ from torchvision.models.detection import fasterrcnn_resnet50_fpn
 
 from making import write
 from surgiskill import Detector
-from surgiskill.detect.detector import open_session
 from surgiskill.detect.loss import imitation_loss
 from surgiskill.detect.measure import measure_detections
 from surgiskill.detect.model_file import load_weights
@@ -23,6 +22,7 @@ from surgiskill.detect.paper import PaperLearner
 from surgiskill.detect.recipes import DISTILLED
 from surgiskill.errors import InputError
 from surgiskill.resources import STARTER_DETECTOR
+from surgiskill.runtime import open_session
 from surgiskill.simulate.render import draw_random_picture
 from surgiskill.training import (
     FROM_SCRATCH,

@@ -1,7 +1,6 @@
 """Train and measure detectors. Importing this needs no torch; training needs the `train` extra."""
 
 import hashlib
-import importlib.util
 import itertools
 import json
 import os
@@ -23,6 +22,7 @@ from surgiskill.formats.annotations import read_annotations
 from surgiskill.formats.annotations.names import frame_name
 from surgiskill.formats.images import read_image
 from surgiskill.progress import Progress, no_progress, part_of
+from surgiskill.runtime import check_torch
 from surgiskill.simulate.render import draw_random_picture
 
 __all__ = [
@@ -38,11 +38,6 @@ __all__ = [
 MIN_BOXES = 10
 _RENDERED = "simulated"
 _CURVE_PICTURES = 200  # of the validation pictures, measured after each epoch
-
-
-def check_torch() -> None:
-    if not importlib.util.find_spec("timm"):
-        raise InputError('Training needs torch. In the project, run: pip install ".[train]"')
 
 
 def fit_detector(

@@ -9,6 +9,7 @@ from typer import Argument, Option
 
 from surgiskill.cli.output import progress_bar, show_table
 from surgiskill.errors import InputError
+from surgiskill.runtime import check_torch
 
 Choice = Literal["starter", "distilled", "extend", "fine-tune", "paper"]
 
@@ -36,7 +37,7 @@ def train(
     from surgiskill.detect import recipes
     from surgiskill.resources import STARTER_DETECTOR
 
-    training.check_torch()
+    check_torch()
     if (weights or side) and recipe != "paper":
         raise InputError("--weights and --side go with --recipe paper.")
     if start and recipe in ("starter", "distilled"):

@@ -8,17 +8,19 @@ from typing import NamedTuple
 
 import cv2
 import numpy as np
-import onnxruntime
 
+from surgiskill import limits
 from surgiskill.boxes import iou
 from surgiskill.detect.borders import find_window
 from surgiskill.detect.calibrate import UNCALIBRATED, calibrate
 from surgiskill.errors import InputError
 from surgiskill.resources import STARTER_DETECTOR
+from surgiskill.runtime import open_session
 
 STRIDE = 16
 MIN_SCORE = 0.3
 MAX_INSTRUMENTS = 20
+_MAX_PIXELS = 2048**2
 _SURELY_THERE = 0.45
 _SAME_IOU = 0.5  # cells whose boxes overlap this much describe one instrument
 
@@ -42,14 +44,16 @@ class Detector:
 
     def __init__(self, path: Path | str | None = None) -> None:
         path = Path(path or STARTER_DETECTOR)
-        content = path.read_bytes()
+        self.path, content = path.resolve(), path.read_bytes()
         try:
             self._session = open_session(content)
             self.about = json.loads(self._session.get_modelmeta().custom_metadata_map["surgiskill"])
             self.labels: list[str] = list(self.about["labels"])
-            self.pixels = int(self.about["pixels"])
+            self.pixels = abs(int(self.about["pixels"]))
         except Exception as error:  # ONNX Runtime's errors share no narrower base class
             raise InputError(f"{path.name}: not a detector made by `surgiskill train`.") from error
+        limits.check_count(path.name, len(self.labels), limits.LABELS, "labels")
+        limits.check_count(path.name, self.pixels, _MAX_PIXELS, "pixels in its input")
         self.calibration: tuple[float, float] = tuple(self.about.get("calibration", UNCALIBRATED))
         self.version = f"{path.stem}-{hashlib.sha256(content).hexdigest()[:8]}"
         self._is_paper = self.about.get("network") == "paper"
@@ -75,20 +79,6 @@ class Detector:
         corner, sides = np.tile(window[:2], 2), np.tile(window[2:] - window[:2], 2)
         found = read_grid(grid, self.labels, min_score, self.calibration)
         return [each._replace(box=(corner + each.box * sides) / size) for each in found]
-
-
-def open_session(model: bytes) -> onnxruntime.InferenceSession:
-    """Load an ONNX model, on CUDA if this build of ONNX Runtime has it."""
-    onnxruntime.disable_telemetry_events()
-    options = onnxruntime.SessionOptions()
-    # One thread for each picture: callers run pictures side by side, which wastes less.
-    options.intra_op_num_threads = 1
-    options.log_severity_level = 3
-    providers: list = ["CPUExecutionProvider"]
-    if "CUDAExecutionProvider" in onnxruntime.get_available_providers():
-        # The default times every algorithm for each new size of picture.
-        providers.insert(0, ("CUDAExecutionProvider", {"cudnn_conv_algo_search": "HEURISTIC"}))
-    return onnxruntime.InferenceSession(model, options, providers=providers)
 
 
 def _resize(picture: np.ndarray, size: tuple[int, int]) -> np.ndarray:

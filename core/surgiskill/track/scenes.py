@@ -12,10 +12,10 @@ from surgiskill.track.camera import MIN_DETAIL, Move, estimate_move, likeness
 from surgiskill.track.looks import Look
 from surgiskill.track.poses import BLANK, CAMERA_COLUMNS, CLEAR, DISSOLVE, OUTSIDE
 
+INSIDE_SHARE, OUTSIDE_SHARE = 0.5, 0.06  # of the picture, in the colours of tissue
 _ALIKE = 0.45  # two pictures of less likeness can be of different scenes
 _DISSOLVE_REACHES_S = (0.4, 0.8)  # from the middle of a dissolve to pictures on both sides of it
 _DISSOLVE_DIP = 0.88  # an even blend of two pictures has 0.71 of their contrast
-_INSIDE, _OUTSIDE = 0.5, 0.06  # shares of the picture in the colours of tissue
 _SURE_DETAIL = 0.025  # compression can freeze noise, which then seems to be followed
 _MAX_DRIFT = 1e8  # hours of small errors in the zoom would use up the digits of a float
 _UNKNOWN = (np.nan,) * 4
@@ -88,9 +88,13 @@ def _divide(table: pd.DataFrame, dissolved: set[int]) -> pd.DataFrame:
     inside. Noise is new on every picture, so a cut needs a picture that was followed beside it.
     """
     is_clear, is_known = table["detail"] >= MIN_DETAIL, table["zoom"].notna()
-    has_inside = (is_known & (table["tissue_share"] > _INSIDE)).mean() > 0.1
+    has_inside = (is_known & (table["tissue_share"] > INSIDE_SHARE)).mean() > 0.1
     view = np.select(
-        [has_inside & (table["tissue_share"] < _OUTSIDE), table["frame"].isin(dissolved), is_clear],
+        [
+            has_inside & (table["tissue_share"] < OUTSIDE_SHARE),
+            table["frame"].isin(dissolved),
+            is_clear,
+        ],
         [OUTSIDE, DISSOLVE, CLEAR],
         BLANK,
     )

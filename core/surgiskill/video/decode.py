@@ -12,8 +12,10 @@ import numpy as np
 from av.container import InputContainer
 from av.video.reformatter import VideoReformatter
 
+from surgiskill import limits
 from surgiskill.errors import InputError, InputWarning
 from surgiskill.progress import Progress, each_with_progress, no_progress
+from surgiskill.threads import thread_limit
 from surgiskill.video.probe import Video, decode_packet, open_stream
 from surgiskill.video.timeline import (
     Timeline,
@@ -93,6 +95,7 @@ class Scan:
                 else:
                     time_s = stamp - shift if stamp - shift > times[-1] else times[-1] + step / 2
                 times.append(time_s)
+                limits.check_length(video.path.name, time_s, len(times))  # headers can lie
                 progress(min(1, time_s / length_s) if length_s > 0 else 0)
                 yield time_s, stored
             self._parts.append(Timeline(np.array(times), self._origin_s, False, seekable))
@@ -190,10 +193,14 @@ def _deinterlace(pictures: Iterable[Picture]) -> Iterator[Picture]:
             yield replace(waiting.pop(0), stored=graph.vpull())
 
 
+def _use_threads(stream: av.VideoStream) -> None:
+    stream.cctx.thread_type, stream.cctx.thread_count = "AUTO", thread_limit()
+
+
 def _stamped(
     container: InputContainer, stream: av.VideoStream
 ) -> Iterator[tuple[float | None, av.VideoFrame]]:
-    stream.cctx.thread_type = "AUTO"
+    _use_threads(stream)
     tick = float(stream.time_base or 0)
     by_slot = container.format.name == "avi"  # AVI has no display times, only an order
     for packet in container.demux(stream):
@@ -212,7 +219,7 @@ def _read_by_index(
     video: Video, timeline: Timeline, wanted: set[int]
 ) -> Iterator[tuple[int, av.VideoFrame]]:
     with open_stream(video.path) as (container, stream):
-        stream.cctx.thread_type = "AUTO"
+        _use_threads(stream)
         tick, codec = float(stream.time_base or 0), stream.cctx
         # A second early, since pictures just before a keyframe can depend on the one before.
         if (start_s := timeline.times[min(wanted)] - 1) > 0:

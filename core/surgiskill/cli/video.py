@@ -1,15 +1,17 @@
 """Commands that take a video and need no study."""
 
-import json
-from dataclasses import asdict
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
 
-from surgiskill.cli.output import progress_bar, refuse_overwriting, show_table
+from surgiskill.cli.cluster import Key, Processes, open_cluster
+from surgiskill.cli.output import exit_if_any, progress_bar, refuse_overwriting, show_table
 from surgiskill.errors import InputError
 from surgiskill.words import count
+
+if TYPE_CHECKING:
+    from surgiskill.study.store import Study
 
 Model = Annotated[Path | None, Option(help="A detector made by `train`, in place of the starter.")]
 
@@ -40,8 +42,11 @@ def detect(
 
 
 def analyze(
-    videos: Annotated[list[Path], Argument(help="A video file, or the files of one operation.")],
-    out: Annotated[Path, Option(help="The folder to write to.")],
+    videos: Annotated[
+        list[Path] | None,
+        Argument(help="A video, the files of one operation, or a folder. None: a study's clips."),
+    ] = None,
+    out: Annotated[Path | None, Option(help="The folder to write to.")] = None,
     overlay: Annotated[bool, Option("--overlay", help="Also write overlay.mp4.")] = False,
     rate: Annotated[float, Option(help="Samples a second.")] = 5,
     detections: Annotated[
@@ -52,30 +57,87 @@ def analyze(
         str | None, Option(help="The task, to score with a starter model or a study of several.")
     ] = None,
     join: Annotated[
-        bool, Option("--join", help="The files are one recording, whatever their names.")
+        bool, Option("--join", help="The files, or those of each folder, are one recording.")
     ] = False,
     model: Model = None,
+    scheduler: Annotated[
+        str | None, Option(help="Analyse a folder or a study on this cluster: tls://HOST:PORT.")
+    ] = None,
+    key: Key = None,
+    processes: Processes = None,
 ) -> None:
-    """Track the instruments in a video and measure their motion."""
+    """Track the instruments in a video, a folder or a study, and measure their motion."""
     import surgiskill
+    from surgiskill.archive.results import check_out
+
+    cluster = open_cluster(scheduler, key) if scheduler or key else None
+    opened = surgiskill.Study(study) if study else None
+    if not videos:
+        if not opened or any([out, overlay, rate != 5, detections, task, join, model]):
+            raise InputError("Name a video or a folder; or give just --study, for its clips.")
+        with progress_bar("Analysing") as progress:
+            result = surgiskill.analyze_clips(
+                opened, cluster=cluster, processes=processes, progress=progress
+            )
+        print(result)
+        return exit_if_any(result.problems)
+    if out is None:
+        raise InputError("--out is needed: the folder to write to.")
+    check_out(out)
+    in_use = surgiskill.get_detector(opened) if opened and not detections else None
+    detector = surgiskill.Detector(model) if model else in_use
+    options = {"rate_hz": rate, "detector": detector, "join": join, "overlay": overlay}
+    if not any(path.is_dir() for path in videos):
+        if cluster:
+            raise InputError("--scheduler is for a folder or a study, not for one recording.")
+        return _analyze_one(videos, out, opened, task, detections, **options)
+    if len(videos) > 1 or detections:
+        folder = next(path for path in videos if path.is_dir())
+        raise InputError(f"{folder.name}: a folder goes with no other path, and no --detections.")
+    _analyze_folder(videos[0], out, opened, task, cluster=cluster, processes=processes, **options)
+
+
+def _analyze_folder(
+    folder: Path, out: Path, study: "Study | None", task: str | None, **options: Any
+) -> None:
+    from surgiskill.archive.folder import SUMMARY, analyze_folder
+    from surgiskill.study.archives import get_scorer
+
+    try:
+        scorer = get_scorer(study, task) if study or task else None
+    except InputError as error:
+        if task:  # a mistyped one is better known now than after days of work
+            raise
+        scorer = None
+        print(f"No scores. {error}")
+    with progress_bar("Analysing") as progress:
+        run = analyze_folder(folder, out, scorer=scorer, progress=progress, **options)
+    print(f"{run} See {out / SUMMARY}.")
+    exit_if_any(run.problems)
+
+
+def _analyze_one(
+    videos: list[Path],
+    out: Path,
+    study: "Study | None",
+    task: str | None,
+    detections: Path | None,
+    **options: Any,
+) -> None:
+    import surgiskill
+    from surgiskill.archive.results import OVERLAY, clear_result, save_score
     from surgiskill.video.parts import one_recording
 
-    if (out / "overlay.mp4").resolve() in [video.resolve() for video in videos]:
-        raise InputError("overlay.mp4: would be overwritten; choose another folder to write to.")
-    videos = one_recording(videos, join=join)
-    opened = surgiskill.Study(study) if study else None
+    if (out / OVERLAY).resolve() in [video.resolve() for video in videos]:
+        raise InputError(f"{OVERLAY}: would be overwritten; choose another folder to write to.")
+    videos, overlay = one_recording(videos, join=options.pop("join")), options.pop("overlay")
     with progress_bar("Analysing") as progress:
-        in_use = surgiskill.get_detector(opened) if opened and not detections else None
-        detector = surgiskill.Detector(model) if model else in_use
-        analysis = surgiskill.analyze(
-            videos, rate_hz=rate, detector=detector, detections=detections, progress=progress
-        )
+        analysis = surgiskill.analyze(videos, detections=detections, progress=progress, **options)
+    clear_result(out)
     analysis.save(out)
-    for earlier in (out / "overlay.mp4", out / "score.json"):  # they would not match these tracks
-        earlier.unlink(missing_ok=True)
     if overlay:
         with progress_bar("Drawing the overlay") as progress:
-            analysis.save_overlay(out / "overlay.mp4", progress)
+            analysis.save_overlay(out / OVERLAY, progress)
     measured = analysis.features.dropna(subset="count").drop(columns="reason")
     if not measured.empty:
         show_table(measured.T.rename_axis(columns=None))
@@ -83,13 +145,13 @@ def analyze(
         print(f"{label}: {reason}.")
     print(analysis.quality)
     print(f"Wrote {count(analysis.tracks['track_id'].nunique(), 'track')} and features to {out}.")
-    if opened or task:
+    if study or task:
         try:
-            score = surgiskill.score_analysis(opened, analysis, task)
+            score = surgiskill.score_analysis(study, analysis, task)
         except InputError as error:
             print(f"No score. {error}")
         else:
-            (out / "score.json").write_text(json.dumps(asdict(score), indent=2) + "\n")
+            save_score(out, score)
             print(score)
 
 

@@ -3,18 +3,25 @@
 import json
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field
+from functools import partial
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 import pandas as pd
 from sqlite_utils import Database
 
-from surgiskill.errors import InputError, describe
+from surgiskill.archive.address import Cluster
+from surgiskill.archive.run import run_here, run_tasks
+from surgiskill.archive.tasks import Source, Task, Work, without_detector
+from surgiskill.archive.versions import METHOD
+from surgiskill.errors import InputError
 from surgiskill.features.motion import ALL_FEATURES, compute_features, features_as_dict
 from surgiskill.features.quality import Quality, measure_quality
 from surgiskill.features.trajectories import make_signal
 from surgiskill.progress import Progress, no_progress, part_of
 from surgiskill.signals import Signal
-from surgiskill.study.clips import PRESENT_ANALYSIS, Clip, get_clip, list_clips
+from surgiskill.study.archives import get_cluster
+from surgiskill.study.clips import PRESENT_ANALYSIS, get_clip, list_clips
 from surgiskill.study.detections import get_detections
 from surgiskill.study.detectors import get_detector
 from surgiskill.study.people import Person, get_owner
@@ -26,10 +33,10 @@ from surgiskill.track.poses import CAMERA_COLUMNS
 from surgiskill.words import count, plain_name
 
 if TYPE_CHECKING:
-    from surgiskill.detect.detector import Detector
     from surgiskill.pipeline import Analysis
 
 MAX_LABEL = 40
+_WORTH_PROCESSES_S = 60  # less video is analysed in the time that processes take to start
 
 
 @dataclass
@@ -44,41 +51,69 @@ class Analysed:
 
 
 def analyze_clips(
-    study: Study, clips: Sequence[int | str] | None = None, *, progress: Progress = no_progress
+    study: Study,
+    clips: Sequence[int | str] | None = None,
+    *,
+    cluster: Cluster | None = None,
+    processes: int | None = None,
+    progress: Progress = no_progress,
 ) -> Analysed:
     """Detect, track and measure the clips, or all clips, that are new or outdated.
 
-    Where a clip had relabelled tracks, the new tracks in their place get those labels.
+    That is done on `cluster`, or on the study's own, or else on this computer's cores. Only this
+    process writes. Where a clip had relabelled tracks, the new tracks in their place get those
+    labels.
     """
     table = list_clips(study)
     if clips is not None:
-        table = table.loc[[get_clip(study, clip).id for clip in clips]]
+        ids = [c if c in table.index else get_clip(study, c).id for c in clips]
+        table = table.loc[list(dict.fromkeys(ids))]
     is_new = table["analysis_id"].isna() & (table["has_video"] | table["has_boxes"])
     table, result = table[is_new | table.index.isin(list_outdated(study))], Analysed()
     detector = get_detector(study) if table["has_video"].any() else None
-    ends = table["duration_s"].cumsum() / table["duration_s"].sum()
-    for clip_id, start, end in zip(table.index, ends.shift(fill_value=0), ends, strict=True):
-        try:
-            clip = get_clip(study, clip_id)
-            analysis = _analyze(study, clip, detector, part_of(progress, start, end))
-        except (InputError, OSError) as error:
-            result.problems.append(describe(error))
-            continue
-        result.clips += store_analysis(study, clip.id, analysis)
+
+    def keep(clip_id: int, analysis: "Analysis") -> None:
+        result.clips += store_analysis(study, clip_id, analysis)
+
+    tasks = {
+        i: Task(name, duration_s, partial(_prepare, study, i), partial(keep, i))
+        for i, name, duration_s in table[["clip", "duration_s"]].itertuples()
+    }
+    cluster = cluster or get_cluster(study)
+    is_shared = table["recording_id"].isin(_list_shared(study) if cluster else [])
+    near, far = ([tasks[i] for i in table.index[rows]] for rows in (~is_shared, is_shared))
+    near_s = sum(task.size for task in near)
+    middle = near_s / (table["duration_s"].sum() or 1)
+    run_near = run_here if near_s < _WORTH_PROCESSES_S else partial(run_tasks, processes=processes)
+    problems = run_near(near, detector, progress=part_of(progress, 0, middle))
+    problems |= run_tasks(far, detector, cluster=cluster, progress=part_of(progress, middle, 1))
+    present = {row["id"] for row in study.rows("select id from clips")}  # some may have gone
+    result.problems = [problems[t] for i, t in tasks.items() if t in problems and i in present]
     return result
 
 
-def _analyze(
-    study: Study, clip: Clip, detector: "Detector | None", progress: Progress
-) -> "Analysis":
+def _list_shared(study: Study) -> list[int]:
+    """The videos that other computers may see: those outside the study's folder."""
+    files = study.rows(
+        "select recording_id, coalesce(parts.path, recordings.path) as path from videos "
+        "join recordings on id = recording_id left join parts using (recording_id)"
+    )
+    inside = {row["recording_id"] for row in files if not Path(row["path"]).is_absolute()}
+    return list({row["recording_id"] for row in files} - inside)
+
+
+def _prepare(study: Study, clip_id: int) -> Work:
     from surgiskill import pipeline  # the pages load this module, but never detect
 
+    clip = get_clip(study, clip_id)
     recording = get_recording(study, clip.recording_id)
     place = recording.video, recording.timeline, clip.frames
     if found := get_detections(study, clip.recording_id, clip.frames):
-        return pipeline.analyze_boxes(found.boxes, *place, found.rate_hz, found.made_by)
+        known = partial(pipeline.analyze_boxes, found.boxes, *place, found.rate_hz, found.made_by)
+        return Work(partial(without_detector, known))
     recording.check_file()
-    return pipeline.analyze_range(*place, detector or get_detector(study), progress)
+    sources = [Source.read(each.video.path) for each in recording.parts or [recording]]
+    return Work(partial(pipeline.analyze_range, *place), sources)
 
 
 def store_analysis(study: Study, clip_id: int, analysis: "Analysis") -> bool:
@@ -88,15 +123,17 @@ def store_analysis(study: Study, clip_id: int, analysis: "Analysis") -> bool:
         # Meanwhile the clip may have been removed, or analysed by another process.
         sql = f"select {PRESENT_ANALYSIS} from clips where id = ?"
         earlier = db.execute(sql, [clip_id]).fetchone()
-        # One from before the camera was followed makes room, but stays: models and labels need it.
+        # One by an earlier method makes room, but stays: models and labels need it.
         db.execute(
-            "update analyses set detector = detector || ' (earlier tracking)' "
-            "where detector = ? and rate_hz = ? and clip_id = ? and quality is null",
+            "update analyses set detector = detector || "
+            "iif(quality is null, ' (earlier tracking)', ' (method ' || method || ')') "
+            f"where detector = ? and rate_hz = ? and clip_id = ? and not ({_is_current()})",
             key,
         )
         added = db.execute(
-            "insert or ignore into analyses (width, height, quality, detector, rate_hz, clip_id) "
-            "select ?, ?, ?, ?, ?, id from clips where id = ? returning id",
+            "insert or ignore into analyses "
+            "(method, width, height, quality, detector, rate_hz, clip_id) "
+            f"select {METHOD}, ?, ?, ?, ?, ?, id from clips where id = ? returning id",
             [analysis.video.width, analysis.video.height, _as_json(analysis.quality), *key],
         ).fetchall()
         for (analysis_id,) in added:
@@ -108,6 +145,11 @@ def store_analysis(study: Study, clip_id: int, analysis: "Analysis") -> bool:
             else:
                 _store_features(db, analysis_id, analysis.features)
     return bool(added)
+
+
+def _is_current() -> str:
+    """An analysis from before the camera was followed has no quality."""
+    return f"quality is not null and method = {METHOD}"
 
 
 def _insert(db: Database, table: str, analysis_id: int, rows: pd.DataFrame) -> None:
@@ -138,7 +180,7 @@ def _carry_labels(db: Database, earlier: int, analysis_id: int) -> bool:
 
 
 def list_outdated(study: Study) -> list[int]:
-    """The clips whose tracks are by another detector than the one in use, or lack the camera."""
+    """The clips whose tracks are by another detector than the one in use, or an earlier method."""
     clips = list_clips(study).query("has_video").dropna(subset="detector").index
     if clips.empty:
         return []
@@ -148,7 +190,7 @@ def list_outdated(study: Study) -> list[int]:
 def _list_current(study: Study, detector: str) -> list[int]:
     sql = (
         f"select clips.id from clips join analyses on analyses.id = {PRESENT_ANALYSIS} "
-        "where detector = ? and quality is not null"
+        f"where detector = ? and {_is_current()}"
     )
     return [row["id"] for row in study.rows(sql, [detector])]
 

@@ -18,7 +18,7 @@ from filelock import FileLock
 from surgiskill.errors import InputError, InputWarning, describe
 from surgiskill.files import remove
 from surgiskill.progress import Progress
-from surgiskill.study import copies, jobs
+from surgiskill.study import audit, copies, jobs, masks
 from surgiskill.study.analyses import analyze_clips
 from surgiskill.study.clips import list_clips
 from surgiskill.study.comparisons import compare_features
@@ -53,7 +53,7 @@ def _import(study: Study, progress: Progress, paths: list[str], **options: Any) 
 
 
 def _export(study: Study, progress: Progress, format: str, **options: Any) -> str:
-    out = export_path(study, format)
+    out = export_path(study, format, names=options.get("names", False))
     return f"Exported {export_annotations(study, out, format, progress=progress, **options)}."
 
 
@@ -108,8 +108,15 @@ def _compare(study: Study, progress: Progress, task: str) -> str:
     return ""
 
 
-def _playback(study: Study, progress: Progress, recording_id: int, frames: list[int]) -> str:
-    copies.make_playback(study, recording_id, range(*frames), progress)
+def _playback(
+    study: Study, progress: Progress, recording_id: int, frames: list[int], masked: bool = True
+) -> str:
+    copies.make_playback(study, recording_id, range(*frames), progress, masked=masked)
+    return ""
+
+
+def _mask(study: Study, progress: Progress, recording_id: int) -> str:
+    masks.find_mask(study, recording_id, progress=progress)
     return ""
 
 
@@ -143,10 +150,11 @@ WORK: dict[str, Callable[..., str]] = {
     "playback": _playback,
     "round": _round,
     "overlay": _overlay,
+    "mask": _mask,
 }
 # Someone is waiting for a playback copy or an upload, so those never queue behind the rest.
 LANES = [
-    *(["playback"], ["round"], ["overlay"], ["train", "gestures"], ["upload"]),
+    *(["playback"], ["round"], ["overlay", "mask"], ["train", "gestures"], ["upload"]),
     ["import", "export", "analyze", "operation", "fit", "paper", "compare", "suggest"],
 ]
 
@@ -157,6 +165,7 @@ def run_next(study: Study, kinds: Collection[str] = tuple(WORK)) -> bool:
         return False
     reported = time.monotonic()
     _notes.set([])
+    audit.act_as("job")
 
     def progress(share: float) -> None:
         nonlocal reported

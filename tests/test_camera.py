@@ -20,6 +20,7 @@ from surgiskill.simulate.scenes import SIZE, camera_matrix, film, move_outline, 
 from surgiskill.study.analyses import get_qualities, get_trajectories, list_outdated
 from surgiskill.track.camera import estimate_move
 from surgiskill.track.looks import small_size, take_look
+from surgiskill.track.scenes import follow_camera
 
 QUICK = {"preset": "ultrafast", "crf": "20"}
 BLACK = np.zeros((270, 480, 3), np.uint8)
@@ -129,6 +130,15 @@ def test_without_features_the_camera_is_unknown(tmp_path, picture, fault):
     assert "camera motion unknown" in features["reason"]
     assert pd.read_csv(tmp_path / "tracks.csv")["steady_x"].isna().all()
     assert fault in json.loads((tmp_path / "quality.json").read_text())["too_poor"]
+
+
+def test_noise_that_compression_freezes_is_no_cut():
+    """Such noise repeats for a picture or two, and so seems to be followed before it changes."""
+    size, rng = small_size(480, 270), np.random.default_rng(0)
+    grains = [rng.normal(128, 4, (*size[::-1], 1)).repeat(3, 2).astype(np.uint8) for _ in range(4)]
+    looks = [take_look(i, i / 5, grains[i // 3], size, np.empty(0)) for i in range(12)]
+    camera = follow_camera(looks)
+    assert camera["zoom"].notna().sum() == 8 and camera["scene"].nunique() == 1
 
 
 def title_card():

@@ -13,6 +13,7 @@ from surgiskill.errors import InputError
 from surgiskill.features.motion import ALL_FEATURES, FEATURES
 from surgiskill.pipeline import Analysis, track_boxes
 from surgiskill.track.paths import LINKED_COLUMNS
+from surgiskill.track.untangle import untangle
 from surgiskill.video.probe import Video
 from surgiskill.video.timeline import Timeline
 
@@ -137,6 +138,29 @@ def test_forty_boxes_within_one_search_range_keep_their_tracks():
     tracks = track(*tables).tracks
     assert tracks.groupby("track_id").size().tolist() == [30] * 40
     assert tracks["speed_per_s"].max() < 0.02
+
+
+def test_a_rate_above_the_videos_is_the_videos(tmp_path):
+    video = make_video(tmp_path / "case.mp4", frames=50)
+    boxes = write(tmp_path / "boxes.csv", boxes_at(zigzag(np.arange(50) / 10)))
+    own, higher = (surgiskill.analyze(video, detections=boxes, rate_hz=hz) for hz in (25, 60))
+    assert higher.rate_hz == pytest.approx(25)
+    pd.testing.assert_frame_equal(higher.features, own.features)
+
+
+def test_a_swap_is_undone_to_the_end_of_long_tracks():
+    """Two tools touch after a minute, and each track goes on with the other's shaft."""
+    samples = np.repeat(np.arange(900), 2)
+    ids, x = np.tile([1, 2], 900), 0.5 + np.tile([1, -1], 900) * (samples - 300).clip(-20, 20) / 99
+    truth = np.where(samples > 300, 3 - ids, ids)
+    boxes = boxes_at(np.column_stack([x, x * 0 + 0.5]), samples).assign(
+        sample=samples, track_id=ids
+    )
+    boxes = boxes[(ids == 1) | (samples < 400)]
+    entries = np.where(truth == 1, 1 + 0j, -1)[boxes.index]
+    untangled = untangle(boxes.reset_index(drop=True), entries, 5)
+    is_apart = abs(boxes["sample"] - 300) > 5
+    assert (untangled == truth[boxes.index])[is_apart].all()
 
 
 def test_sure_boxes_outvote_more_unsure_ones():

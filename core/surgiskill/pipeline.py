@@ -265,6 +265,16 @@ def _sample_boxes(
     return boxes[boxes["frame"].isin(seen[np.unique(samples, return_index=True)[1]])], None
 
 
+def _own_rate(times: np.ndarray, rate_hz: float) -> float | None:
+    """The frames' rate, if a higher one was asked for. Samples with no frame would look missed."""
+    if rate_hz <= DEFAULT_RATE_HZ or len(times) < 2:
+        return None
+    gaps = np.diff(times)
+    own = 1 / gaps[gaps < 1.5 * np.median(gaps)].mean()
+    is_even = np.diff(np.rint((times - times[0]) * own)).all()
+    return own if DEFAULT_RATE_HZ <= own < 0.99 * rate_hz and is_even else None
+
+
 def track_boxes(
     boxes: pd.DataFrame,
     video: Video,
@@ -279,13 +289,17 @@ def track_boxes(
     from surgiskill.track.link import link_boxes  # trackpy is slow to import; `detect` needs none
 
     time_s, start_s = timeline.times[boxes["frame"].to_numpy()], timeline.times[frames.start]
-    samples = sample_number(time_s - start_s, rate_hz) if samples is None else samples
+    count = len(timeline.samples(frames, rate_hz))
+    if samples is None and (own := _own_rate(timeline.times[frames.start : frames.stop], rate_hz)):
+        rate_hz, samples = own, np.rint((time_s - start_s) * own).astype(int)
+    elif samples is None:
+        samples = sample_number(time_s - start_s, rate_hz)
     boxes = boxes.assign(time_s=time_s, sample=samples, scene=1)
     if camera is not None:
         seen = camera.iloc[rows_at(camera, boxes["frame"])]
         boxes = boxes.assign(scene=seen["scene"].to_numpy())[~seen["view"].isin(HIDDEN).to_numpy()]
     linked = link_boxes(mark_overlaps(boxes), video.width, video.height, rate_hz, camera)
     tracks = add_paths(linked, video.width, video.height, camera)
-    quality = measure_quality(tracks, camera, len(timeline.samples(frames, rate_hz)))
+    quality = measure_quality(tracks, camera, count)
     features = compute_features(tracks)
     return Analysis(video, timeline, frames, rate_hz, made_by, tracks, features, camera, quality)

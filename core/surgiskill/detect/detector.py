@@ -62,9 +62,12 @@ class Detector:
         """The size at which such a picture has all the detail that `find` can use."""
         if self._is_paper:
             scale = math.sqrt(self.pixels) / min(width, height)
-        else:  # twice the area, since black borders may take half
-            scale = math.sqrt(2 * self.pixels / (width * height))
-        return round(width * min(scale, 1)), round(height * min(scale, 1))
+            return round(width * min(scale, 1)), round(height * min(scale, 1))
+        # Twice the area, since black borders may take half. FFmpeg is quickest with whole blocks.
+        scale = math.sqrt(2 * self.pixels / (width * height))
+        if scale >= 1:
+            return round(width), round(height)
+        return 8 * max(1, round(width * scale / 8)), 8 * max(1, round(height * scale / 8))
 
     def find(self, picture: np.ndarray, min_score: float = MIN_SCORE) -> list[Found]:
         """The instruments in an RGB picture of any size. Safe to call from several threads."""

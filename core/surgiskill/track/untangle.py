@@ -10,6 +10,7 @@ from surgiskill.track.naming import best_path
 from surgiskill.track.poses import place_boxes
 
 _TOUCHING = 1.0  # lengths between two centres
+_CONTEXT_S = 30  # of a track, before and after it meets another
 _MAX_RANK = 4  # of a sample's boxes by score: there are no more ports than that
 # The seconds of clear shafts that it takes to believe in a swap: at least, and for a length apart.
 _SWAP_S, _APART_S = 0.6, 1.0
@@ -24,7 +25,8 @@ def untangle(boxes: pd.DataFrame, entries: np.ndarray, rate_hz: float) -> np.nda
         if (pair := (min(ids[i], ids[j]), max(ids[i], ids[j]))) in done:
             continue
         done.add(pair)
-        both = [tracks[each] for each in pair]
+        whole = [tracks[each] for each in pair]
+        both = _near_overlap(whole, samples, round(_CONTEXT_S * rate_hz))
         rows = np.sort(np.concatenate(both))
         seen, at = np.unique(samples[rows], return_inverse=True)
         # Their entries, one against the other, point one way until a swap and the other way after.
@@ -41,9 +43,20 @@ def untangle(boxes: pd.DataFrame, entries: np.ndarray, rate_hz: float) -> np.nda
             best_path((along > 0).tolist(), (abs(along) / rate_hz).tolist(), costs.tolist())
         )
         swapped = rows[(ways != ways[0])[at]]
-        ids[swapped] = sum(pair) - ids[swapped]
-        tracks |= {each: rows[ids[rows] == each] for each in pair}
+        if swapped.size:
+            every = np.sort(np.concatenate(whole))
+            if ways[-1] != ways[0]:
+                swapped = np.append(swapped, every[every > rows[-1]])
+            ids[swapped] = sum(pair) - ids[swapped]
+            tracks |= {each: every[ids[every] == each] for each in pair}
     return ids
+
+
+def _near_overlap(tracks: list[np.ndarray], samples: np.ndarray, reach: int) -> list[np.ndarray]:
+    """Their rows around the time that they share, so that a long track is not read again whole."""
+    first, last = max(samples[own[0]] for own in tracks), min(samples[own[-1]] for own in tracks)
+    window = samples.searchsorted([first - reach, last + reach + 1])
+    return [own[slice(*own.searchsorted(window))] for own in tracks]
 
 
 def _find_touches(

@@ -13,7 +13,7 @@ from surgiskill.study.people import RATER, TRAINEE, list_people
 from surgiskill.study.ratings import get_consensus
 from surgiskill.study.review import clear_flags, list_flags
 from surgiskill.study.rubrics import list_rubrics
-from surgiskill.ui.downloads import download_table
+from surgiskill.ui.downloads import download_export
 from surgiskill.ui.player import play_clip
 from surgiskill.ui.session import (
     choose_task,
@@ -136,7 +136,7 @@ def show_export() -> None:
     )
     with st.container(horizontal=True):
         for suffix in ("csv", "xlsx"):
-            download_table(study, f"{table}.{suffix}", lambda: get_table(study, table))
+            download_export(f"{table}.{suffix}", lambda names: get_table(study, table, names=names))
     st.caption("To bring ratings in, add their file on the Study page.")
 
 

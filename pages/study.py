@@ -20,6 +20,7 @@ from surgiskill.study.recordings import list_recordings
 from surgiskill.ui.downloads import download_table
 from surgiskill.ui.jobs import paths_to_import, start
 from surgiskill.ui.player import mark_range
+from surgiskill.ui.safekeeping import show_safekeeping
 from surgiskill.ui.session import literal, open_study, showing_errors
 from surgiskill.ui.show import show_tabs
 
@@ -92,7 +93,8 @@ def show_clips() -> None:
         download_table(study, "clips.csv", lambda: table)
         with st.popover("Remove a clip"), showing_errors():
             name = st.selectbox("Clip", clips["clip"], index=None)
-            if st.button("Remove", disabled=name is None, help="Its video file stays.") and name:
+            hint = "Its recording stays. The Privacy page deletes a whole recording."
+            if st.button("Remove", disabled=name is None, help=hint) and name:
                 remove_clip(study, get_clip(study, name))
                 st.rerun()
 
@@ -181,3 +183,5 @@ with st.container(horizontal=True):
 
 views = {"Clips": show_clips, "Add videos and ratings": show_add, "Cut clips": show_cut}
 show_tabs("study tab", views, first=int(clips.empty))
+with st.expander("Backup and check"):
+    show_safekeeping(study)

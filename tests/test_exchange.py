@@ -80,14 +80,14 @@ def test_a_study_survives_each_format_with_its_pictures(case, add, made, tmp_pat
     import_path(case, write_files(tmp_path / "stills", {f"s{i}.png": png(i) for i in (1, 2, 3)}))
     rows = ["case,0,hook,-5,2,30,40.5", "CASE,50,,,,,", "case,99,=x,300,2,330,40"]
     assert add(BOXES + "\n".join([*rows, "S1,0,hook,1,2,3,4", "s2,0,,,,,"])).frames == 5
-    written = export_annotations(case, tmp_path / "out", format)
+    written = export_annotations(case, tmp_path / "out", format, names=True)
     assert (written.frames, written.boxes) == (5, 3)
     frames = read_annotations(tmp_path / "out").frames
     assert [number_of(read_image(path)) for path in frames["path"]] == [0, 50, 99, 1, 2]
 
     other = surgiskill.Study(tmp_path / "other", create=True)
     import_path(other, made)
-    export_annotations(case, tmp_path / "out.zip", format)
+    export_annotations(case, tmp_path / "out.zip", format, names=True)
     assert str(import_path(other, tmp_path / "out.zip")) == "Added 2 stills and 5 annotated frames."
     assert stored(other) == stored(case)
     assert get_boxes(other)[0]["frame"].tolist() == [0, 50, 99, 0, 1]
@@ -205,9 +205,9 @@ def test_an_import_replaces_its_own_boxes_but_never_a_persons(case, add):
 def test_ranges_survive_a_table_and_a_transcription(case, add, made, tmp_path):
     rows = "case,phase,Preparation,0,4\ncase,gesture,g1,0,1.2\ncase,gesture,G2,1.2,4\n"
     assert [add(RANGES + rows).ranges for _ in range(2)] == [3, 0]
-    export_annotations(case, tmp_path / "out", "jigsaws")
+    export_annotations(case, tmp_path / "out", "jigsaws", names=True)
     assert (tmp_path / "out/transcriptions/Case.txt").read_text() == "1 30 G1\n31 100 G2\n"
-    export_annotations(case, tmp_path / "out.csv", "ranges")
+    export_annotations(case, tmp_path / "out.csv", "ranges", names=True)
     wanted = get_ranges(case).iloc[:, :5]
     for name, kept in [("out.csv", wanted), ("out", wanted[wanted["kind"] == "gesture"])]:
         other = surgiskill.Study(tmp_path / f"from {name}", create=True)
@@ -235,7 +235,7 @@ def test_a_transcription_counts_its_signals_frames(study, made, tmp_path):
     import_path(study, write(tmp_path / "manifest.csv", manifest))
     import_path(study, write(tmp_path / "trial.txt", "101 400 G3\n"))
     assert get_ranges(study).loc[0, ["start_s", "end_s"]].tolist() == [1.5, 4.5]
-    export_annotations(study, tmp_path / "out", "jigsaws")
+    export_annotations(study, tmp_path / "out", "jigsaws", names=True)
     assert (tmp_path / "out/transcriptions/Trial.txt").read_text() == "101 400 G3\n"
 
 
@@ -274,9 +274,10 @@ def test_an_upload_is_copied_and_the_export_job_writes_a_zip(study):
     content = zipped({"set/a.xml": voc(), "set/a.png": png(5)})
     path = save_upload(study, "set.zip", io.BytesIO(content))
     jobs.submit(study, "import", "Importing", paths=[str(path)])
-    jobs.submit(study, "export", "Exporting", format="yolo")
+    jobs.submit(study, "export", "Exporting", format="yolo", names=True)
     assert worker.run_next(study) and worker.run_next(study)
     messages = [job.message for job in jobs.open_jobs(study)]
     assert messages == ["Added 1 still and 1 annotated frame.", "Exported 1 box on 1 frame."]
     assert not path.parent.exists() and number_of(next(read_frames(study, 1, [0]))[1]) == 5
-    assert "images/train/a.png" in zipfile.ZipFile(list_exports(study)["yolo.zip"]).namelist()
+    written = zipfile.ZipFile(list_exports(study)["yolo.real-names.zip"])
+    assert "images/train/a.png" in written.namelist()

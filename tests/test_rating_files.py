@@ -35,7 +35,7 @@ def workbook(path, **sheets):
 @pytest.mark.parametrize("name", ["out.csv", "out.xlsx"])
 def test_ratings_go_out_and_come_back_the_same(cases, tmp_path, table, name):
     import_path(cases, source := write(tmp_path / "r.csv", TEXT))
-    export_table(cases, tmp_path / name, table)
+    export_table(cases, tmp_path / name, table, names=True)
     assert rows(read_ratings(tmp_path / name)) == rows(read_ratings(source))
     held = dump(cases)
     assert import_path(cases, tmp_path / name).ratings == 0 and dump(cases) == held
@@ -115,7 +115,7 @@ def test_a_total_stays_the_sum_of_its_items(cases, tmp_path):
 
 
 def test_simulated_ratings_stay_marked(demo, cases, tmp_path, cli):
-    export_table(demo, tmp_path / "r.csv", "ratings-wide")
+    export_table(demo, tmp_path / "r.csv", "ratings-wide", names=True)
     assert "Simulated" in cli("agreement", tmp_path / "r.csv")[1]
     from_file, from_study = (
         cli("agreement", *source, "--json")[1]

@@ -7,7 +7,7 @@ from typer import Option
 
 import surgiskill
 from surgiskill.cli.output import progress_bar
-from surgiskill.cli.study import Folder
+from surgiskill.cli.study import Folder, Names
 from surgiskill.errors import InputError
 from surgiskill.words import count
 
@@ -28,13 +28,17 @@ def export(
     ] = None,
     approved: Annotated[bool, Option("--approved", help="Only approved annotations.")] = False,
     pictures: Annotated[bool, Option(help="Write the annotated pictures too.")] = True,
+    names: Names = False,
 ) -> None:
-    """Write a study's ratings as CSV or Excel, or its annotations for other tools."""
+    """Write a study's ratings as CSV or Excel, or its annotations for other tools.
+
+    People, clips and files go by pseudonyms, which `key` explains.
+    """
     study = surgiskill.Study(folder)
     if format_ is None:
         if videos or approved or not pictures or out.suffix.lower() in (".zip", ".json", ".xml"):
             raise InputError(f"For annotations, give --format: {_FORMATS}")
-        rows = surgiskill.export_table(study, out, table or "ratings")
+        rows = surgiskill.export_table(study, out, table or "ratings", names=names)
         print(f"Wrote {count(rows, 'row')} to {out}.")
         return
     if table:
@@ -47,6 +51,7 @@ def export(
             recordings=videos,
             approved=approved,
             pictures=pictures,
+            names=names,
             progress=progress,
         )
     print(f"Wrote {written} to {out}.")

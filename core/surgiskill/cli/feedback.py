@@ -7,7 +7,7 @@ from typer import Argument, Option, Typer
 
 import surgiskill
 from surgiskill.cli.output import progress_bar, refuse_overwriting, show_table
-from surgiskill.cli.study import Folder, Task, write_marked
+from surgiskill.cli.study import Folder, Names, Task, write_export
 from surgiskill.errors import InputError
 from surgiskill.words import count
 
@@ -44,6 +44,7 @@ def cohort(
     task: Task = None,
     item: Annotated[str | None, Option(help="A rubric's item. [default: the total]")] = None,
     out: Annotated[Path | None, Option(help="Write every attempt to this CSV file.")] = None,
+    names: Names = False,
 ) -> None:
     """Show each surgeon's first and latest score, with 90% intervals."""
     from surgiskill.study.cohort import summarise_surgeons
@@ -52,7 +53,7 @@ def cohort(
     attempts = surgiskill.get_cohort(study, task, item)
     show_table(study.mark(summarise_surgeons(attempts)))
     if out:
-        write_marked(study, attempts, out)
+        write_export(study, attempts, out, "cohort", names=names)
 
 
 @release.command()

@@ -7,7 +7,7 @@ from typer import Argument, Option, Typer
 
 import surgiskill
 from surgiskill.cli.output import SIMULATED, progress_bar, refuse_overwriting, show_table
-from surgiskill.cli.study import Folder, Task, write_marked
+from surgiskill.cli.study import Folder, Task, write_export
 from surgiskill.errors import InputError
 
 gestures = Typer(help="Recognise gestures from kinematics.", no_args_is_help=True)
@@ -54,8 +54,10 @@ def find(
     else:
         raise InputError("Give a file and its --task, or --study and --clip.")
     show_table(found)
-    if out:
-        write_csv(study.mark(found) if study else found, out)
+    if out and study:
+        write_export(study, found, out, "gestures", names=False)
+    elif out:
+        write_csv(found, out)
 
 
 def report_evaluation(
@@ -66,7 +68,7 @@ def report_evaluation(
 
     with progress_bar("Training a model for each fold") as progress:
         result = evaluate_gestures(study, task, scheme=scheme or "louo", progress=progress)
-    write_marked(study, result.predictions, out)
+    write_export(study, result.predictions, out, "predictions", names=True)
     print(result)
     if study.simulated:
         print(SIMULATED)

@@ -8,7 +8,7 @@ from typer import Option
 
 import surgiskill
 from surgiskill.cli.output import SIMULATED, progress_bar, show_table, show_warning
-from surgiskill.cli.study import Folder, Target, write_marked
+from surgiskill.cli.study import Folder, Target, write_export
 
 
 def highlights(
@@ -35,7 +35,7 @@ def highlights(
     found = surgiskill.compute_highlights(
         study, clip, model=model, target=target, window=window, source=source
     )
-    write_marked(study, found.impacts, out)
+    write_export(study, found.impacts, out, "highlights", names=True)
     print(f"{found.score}\nImpacts are in points, by {found.model}.\n")
     for table in (found.moments().set_index("start_frame", drop=True), found.by_gesture()):
         if not table.empty:
@@ -60,7 +60,9 @@ def tables(
     with progress_bar("Comparing feature sets") as progress:
         found = surgiskill.compare_features(study, task, progress=progress)
     for part in fields(found):
-        write_marked(study, getattr(found, part.name), out / f"{part.name}.csv")
+        write_export(
+            study, getattr(found, part.name), out / f"{part.name}.csv", part.name, names=False
+        )
     laid_out, note = lay_out(found, published=True), SIMULATED * study.simulated
     (out / "tables.md").write_text(f"{as_markdown(laid_out)}\n{note}", encoding="utf-8")
     maps = [

@@ -9,7 +9,7 @@ from typer import Option
 import surgiskill
 from surgiskill.cli.gestures import report_evaluation
 from surgiskill.cli.output import SIMULATED, progress_bar, show_table
-from surgiskill.cli.study import Folder, Target, Task, write_marked
+from surgiskill.cli.study import Folder, Target, Task, write_export
 from surgiskill.errors import InputError
 from surgiskill.words import plain_name
 
@@ -64,7 +64,7 @@ def evaluate(
             split_clips=split_clips,
             progress=progress,
         )
-    write_marked(study, result.predictions, out)
+    write_export(study, result.predictions, out, "predictions", names=True)
     print(f"{result.task}, {result.target} from {result.source}: {result.validation}.\n")
     _show_validation(study, result.metrics, result.correlations.set_index("feature"))
     if len(reasons := result.predictions["withheld"].dropna()):

@@ -7,7 +7,7 @@ import typer
 from typer import Argument, Option
 
 from surgiskill.cli.output import SIMULATED, exit_if_any, progress_bar, show_table
-from surgiskill.cli.study import Folder, write_marked
+from surgiskill.cli.study import Folder, Names, write_export
 from surgiskill.errors import InputError
 
 operations = typer.Typer(
@@ -23,6 +23,7 @@ def show(
     out: Annotated[
         Path | None, Option(help="A folder for instrument_use.csv and proposals.csv.")
     ] = None,
+    names: Names = False,
 ) -> None:
     """Track a whole recording if needed, and list its instruments and proposals."""
     import surgiskill
@@ -33,8 +34,10 @@ def show(
     use = surgiskill.get_instrument_use(study, recording)
     proposals = surgiskill.list_proposals(study, recording)
     if out:
-        write_marked(study, use, out / "instrument_use.csv")
-        write_marked(study, proposals.reset_index(), out / "proposals.csv")
+        write_export(study, use, out / "instrument_use.csv", "instrument use", names=names)
+        write_export(
+            study, proposals.reset_index(), out / "proposals.csv", "proposals", names=names
+        )
     if use.empty:
         print("No instrument was found.")
     else:

@@ -8,7 +8,7 @@ from typer import Argument, Option
 import surgiskill
 from surgiskill.cli.models import Model, Source
 from surgiskill.cli.output import SIMULATED, exit_if_any, progress_bar
-from surgiskill.cli.study import Folder
+from surgiskill.cli.study import Folder, Names
 
 
 def paper(
@@ -26,9 +26,7 @@ def paper(
     schemes: Annotated[
         list[str] | None, Option("--scheme", help="Repeatable. [default: louo and loso]")
     ] = None,
-    names: Annotated[
-        bool, Option("--names", help="Keep the names of people and clips, in place of numbers.")
-    ] = False,
+    names: Names = False,
 ) -> None:
     """Export tidy tables, a data dictionary, figures and a methods text."""
     from surgiskill.study.publishing import export_paper

@@ -15,6 +15,7 @@ if TYPE_CHECKING:
 
 Folder = Annotated[Path, Option("--study", help="The study's folder.")]
 Task = Annotated[str | None, Option(help="Can be left out where the study has one task.")]
+Names = Annotated[bool, Option("--names", help="Write real names, in place of pseudonyms.")]
 Target = Annotated[str | None, Option(help="The rated item. [default: the overall score]")]
 
 
@@ -75,7 +76,10 @@ def import_(
     exit_if_any(result.problems)
 
 
-def write_marked(study: "surgiskill.Study", table: "pd.DataFrame", out: Path) -> None:
+def write_export(
+    study: "surgiskill.Study", table: "pd.DataFrame", out: Path, what: str, *, names: bool
+) -> None:
     from surgiskill.formats.tables import write_csv
+    from surgiskill.study.exporting import for_export
 
-    write_csv(study.mark(table), out)
+    write_csv(for_export(study, table, what, names=names), out)

@@ -26,7 +26,10 @@ _COLUMNS = {
     "truth": "The adjudicated score, or else the mean of first ratings; for level, the level",
     "source": "What the model reads: kinematics, video or both",
     "hz": "The rate that signals were resampled to, in samples a second; blank for video",
-    "feature": "A channel or instrument, a dot, and a measure from the rows of `feature` below",
+    "feature": (
+        "A channel, an instrument, or an instrument and an axis of its box; a dot; and a measure "
+        "from the rows of `feature` below"
+    ),
     "features.value": "Its value. What could not be measured has no row",
     "measure": "A measure of the video's quality. `found.` and a label is its share of samples",
     "quality.value": "Its value. Shares are of the clip's samples",

@@ -11,12 +11,11 @@ from surgiskill.words import fold
 
 Tables = dict[str, pd.DataFrame]
 _DETAILS = ["clip", "task", "surgeon", "operation", "recording", "level"]
-_NAMED = ["clip", "surgeon", "operation", "recording", "rater", "round"]
 _FOUND = "found."
 
 
-def tidy(analyses: Sequence[Rated], ratings: pd.DataFrame, *, names: bool) -> tuple[Tables, list]:
-    """The input tables, and each analysis's settings. Without `names`, all are numbered instead."""
+def tidy(analyses: Sequence[Rated], ratings: pd.DataFrame) -> tuple[Tables, list]:
+    """The input tables, and each analysis's settings."""
     parts: dict[str, list] = {name: [] for name in ("clips", "truth", "features", "quality")}
     for rated in analyses:
         rows = pd.concat([rated.clips, rated.others]).sort_index()
@@ -45,7 +44,7 @@ def tidy(analyses: Sequence[Rated], ratings: pd.DataFrame, *, names: bool) -> tu
         "quality": pd.DataFrame(parts["quality"], columns=["clip", "measure", "value"]),
     }
     tables = {name: table.drop_duplicates() for name, table in tables.items()}
-    return tables if names else _number(tables), [_describe(each) for each in analyses]
+    return tables, [_describe(each) for each in analyses]
 
 
 def _describe(rated: Rated) -> dict:
@@ -63,19 +62,6 @@ def _flatten(quality: Quality) -> dict[str, float]:
     values = {name: value for name, value in asdict(quality).items() if value is not None}
     found = values.pop("found")
     return values | {_FOUND + label: share for label, share in found.items()}
-
-
-def _number(tables: Tables) -> Tables:
-    for name in _NAMED:
-        having = [key for key in tables if name in tables[key]]
-        texts = pd.concat([tables[key][name] for key in having]).dropna().unique()
-        folded = dict.fromkeys(fold(text) for text in texts if text)
-        width = len(str(len(folded)))
-        numbers = {text: f"{name}_{i:0{width}}" for i, text in enumerate(folded, 1)}
-        numbered = {text: numbers.get(fold(text)) for text in texts}
-        for key in having:
-            tables[key] = tables[key].assign(**{name: tables[key][name].map(numbered)})
-    return tables
 
 
 def rebuild(tables: Tables, settings: dict) -> Rated:

@@ -2,7 +2,7 @@
 
 import json
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -40,11 +40,14 @@ def write_package(
     ratings: pd.DataFrame,
     schemes: Sequence[str],
     *,
-    names: bool,
+    hide: Callable[[pd.DataFrame], pd.DataFrame] | None,
     simulated: bool,
     progress: Progress = no_progress,
 ) -> Tables:
-    """Into an empty folder. The results, which it returns, come from the tables as written."""
+    """Into an empty folder. The results, which it returns, come from the tables as written.
+
+    `hide` gives a table with pseudonyms, and its rows in the same order.
+    """
     from surgiskill.publication.figures import draw_figures  # matplotlib is slow to import
 
     def write(tables: Tables) -> Tables:
@@ -53,7 +56,8 @@ def write_package(
             _path_of(folder, name).write_text(to_csv(table, digits=None), encoding="utf-8")
         return tables
 
-    inputs, described = tidy(analyses, ratings, names=names)
+    inputs, described = tidy(analyses, ratings)
+    inputs = {name: hide(table) if hide else table for name, table in inputs.items()}
     settings = {"analyses": described, "schemes": list(schemes), "simulated": simulated}
     settings |= {"constants": get_constants(), "versions": get_versions()}
     (folder / SETTINGS).write_text(json.dumps(settings, indent=2) + "\n", encoding="utf-8")

@@ -11,8 +11,6 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import TYPE_CHECKING
 
-from surgiskill.errors import InputError
-
 if TYPE_CHECKING:  # the store itself imports this module
     from sqlite_utils import Database
 
@@ -37,9 +35,10 @@ _CALLED = {
     "analyses": "boxes camera",
     "models": "model_clips model_folds comparisons",
     "proposals": "decisions",
+    "masks": "mask_covers",
     # Bookkeeping, and what is only kept so as not to work it out again.
-    "": "audit jobs copies followed signal_features features detectors.curve assignments.answer "
-    "assignments.is_done",
+    "": "audit jobs sessions copies followed signal_features features mask_searches "
+    "masks.has_inside detectors.curve assignments.answer assignments.is_done",
 }
 _WORDS = {table: word for word, tables in _CALLED.items() for table in tables.split()}
 _WRITES = (sqlite3.SQLITE_INSERT, sqlite3.SQLITE_UPDATE, sqlite3.SQLITE_DELETE)
@@ -75,8 +74,13 @@ def record(
             with study.write() as db:
                 if action != VIEW or not db.execute(_SEEN, entry).fetchone():
                     db.execute(_INSERT, entry)
-    except (InputError, OSError, sqlite3.OperationalError) as error:
+    except OSError as error:
         logging.error("Not in the audit log (%s): %s", error, entry)
+
+
+def record_export(study: "Study", what: str, *, names: bool, recording: int | None = None) -> None:
+    named = "real names" if names else "pseudonyms"
+    record(study, EXPORT, f"{what}, with {named}", recording=recording)
 
 
 def record_in(
@@ -84,11 +88,12 @@ def record_in(
     action: str,
     what: str,
     *,
+    clip: int | None = None,
     recording: int | None = None,
     person: int | None = None,
 ) -> None:
     """Add an entry that stands or falls with the transaction, in place of its `change`."""
-    db.execute(_INSERT, _entry(action, what, None, recording, person))
+    db.execute(_INSERT, _entry(action, what, clip, recording, person))
     _subjects.set([])
 
 

@@ -8,6 +8,7 @@ import pandas as pd
 from sqlite_utils import Database
 
 from surgiskill.errors import InputError
+from surgiskill.study import audit
 from surgiskill.study.recordings import get_recording
 from surgiskill.study.store import Study
 from surgiskill.video.timeline import Timeline
@@ -112,6 +113,7 @@ def cut_clip(
     frames = frames_between(timeline, start_s, end_s)
     with study.write() as db:
         store_clip(db, name, int(recording_id), timeline, frames, details)
+        audit.about(recording=recording_id)
     return get_clip(study, name.strip())
 
 
@@ -154,12 +156,14 @@ def edit_clips(study: Study, changes: Mapping[int, Mapping]) -> None:
             if "task" in values:
                 values["task"] = values["task"] or DEFAULT_TASK
             db.table("clips").update(int(clip_id), values)
+            audit.about(clip=clip_id)
 
 
 def remove_clip(study: Study, clip: Clip) -> None:
     """Remove a clip, unless people's work would go with it. Its recording stays."""
     with study.write() as db:
         delete_clip(db, clip.id)
+        audit.record_in(db, audit.DELETE, "clip", clip=clip.id)
 
 
 def delete_clip(db: Database, clip_id: int) -> None:

@@ -9,6 +9,7 @@ from surgiskill.detect.samples import Sample
 from surgiskill.study.drawn import PLACE, get_boxes
 from surgiskill.study.labels import detector_names
 from surgiskill.study.pictures import list_stills, read_frames
+from surgiskill.study.pseudonyms import OPERATION, Pseudonyms
 from surgiskill.study.store import Study
 from surgiskill.words import fold
 
@@ -74,7 +75,11 @@ def add_operations(study: Study, frames: pd.DataFrame) -> pd.DataFrame:
 
 
 def read_examples(study: Study, frames: pd.DataFrame, boxes: pd.DataFrame) -> Iterator[Sample]:
-    """The frames' pictures with their boxes, in order, one at a time."""
+    """The frames' pictures with their boxes, in order, one at a time.
+
+    Operations go by their pseudonyms, since a detector's file lists those that it learnt from.
+    """
+    frames = frames.assign(operation=Pseudonyms(study).of_each(OPERATION, frames["operation"]))
     rows = boxes.groupby(PLACE).indices
     corners, labels = boxes[XYXY].to_numpy(float), boxes["label"].to_numpy()
     for recording_id, own in frames.groupby("recording_id"):

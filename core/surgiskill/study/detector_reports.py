@@ -15,6 +15,7 @@ from surgiskill.detect.samples import Sample
 from surgiskill.study.detector_data import name_as_detectors, read_examples
 from surgiskill.study.detectors import get_detector
 from surgiskill.study.pictures import read_frames
+from surgiskill.study.pseudonyms import OPERATION, Pseudonyms
 from surgiskill.study.store import Study
 from surgiskill.training import detect_samples
 from surgiskill.words import fold
@@ -59,7 +60,8 @@ def write_report(
         cv2.imencode(".jpg", drawn[..., ::-1])[1].tofile(folder / f"mistake-{len(mistakes)}.jpg")
         mistakes.append({"recording_id": recording_id, "frame": frame, "mistake": row.mistake})
     learnt = _learnt_from(current.about) | _learnt_from(detector.about)
-    seen = sorted(set(frames["operation"]) & learnt)
+    hidden = Pseudonyms(study).of_each(OPERATION, frames["operation"])
+    seen = sorted(set(frames["operation"][frames["operation"].isin(learnt) | hidden.isin(learnt)]))
     return report | {"map50": table.at["mean", "ap50"], "mistakes": mistakes, "seen": seen}
 
 

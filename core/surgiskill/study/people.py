@@ -8,10 +8,12 @@ from dataclasses import dataclass
 import pandas as pd
 
 from surgiskill.errors import InputError, InputWarning
+from surgiskill.study import audit
 from surgiskill.study.store import Study
 from surgiskill.words import fold, plain_name
 
 RESEARCHER, RATER, TRAINEE = ROLES = ("researcher", "rater", "trainee")
+DELETED = "deleted"  # the role of the nameless row that a deleted person leaves
 OWNER = "owner"
 LINK_DAYS, MAX_LINK_DAYS = 30, 365
 MAX_NAME = 80
@@ -42,7 +44,8 @@ def get_person(study: Study, name: str) -> Person:
 
 
 def get_people(study: Study) -> list[Person]:
-    return [Person(**row) for row in study.rows(f"select {_COLUMNS} from people")]
+    sql = f"select {_COLUMNS} from people where role != '{DELETED}'"
+    return [Person(**row) for row in study.rows(sql)]
 
 
 def add_person(
@@ -65,12 +68,14 @@ def add_person(
         for person_id, old_role in known.fetchall():
             if role not in (None, old_role):  # a link opens only the role that it was made for
                 db.execute("delete from links where person_id = ?", [person_id])
-        db.execute(
+        ((person_id,),) = db.execute(
             "insert into people (name, folded_name, role, surgeon) "
             "values (?1, ?2, coalesce(?3, 'rater'), nullif(?4, '')) on conflict do update "
-            "set role = coalesce(?3, role), surgeon = nullif(coalesce(?4, surgeon), '')",
+            "set role = coalesce(?3, role), surgeon = nullif(coalesce(?4, surgeon), '') "
+            "returning id",
             [name, fold(name), role, surgeon and surgeon.strip()],
-        )
+        ).fetchall()
+        audit.about(person=person_id)
     return get_person(study, name)
 
 
@@ -91,12 +96,15 @@ def invite(
         if plain_name(surgeon) not in {plain_name(row["surgeon"] or "") for row in rows}:
             warnings.warn(f"No clip has the surgeon {surgeon!r} yet.", InputWarning, stacklevel=2)
     with study.write() as db:
+        audit.about(person=person.id)
         db.execute("delete from links where expires < datetime('now')")
         db.execute(
             "insert into links values (?, ?, datetime('now', ?))",
             [_hash(token), person.id, f"+{days:f} days"],
         )
-    return f"{get_address(study)}/signin?token={token}"
+    address = get_address(study)
+    # A browser sends nothing after # to any server, so no proxy can log it.
+    return f"{address}/signin{'#' if address.startswith('https:') else '?'}token={token}"
 
 
 def get_address(study: Study) -> str:
@@ -108,6 +116,7 @@ def revoke(study: Study, name: str) -> int:
     """End all of a person's links, and count them. Their work stays."""
     person = get_person(study, name)
     with study.write() as db:
+        audit.about(person=person.id)
         return db.execute("delete from links where person_id = ?", [person.id]).rowcount
 
 
@@ -116,7 +125,7 @@ def list_people(study: Study) -> pd.DataFrame:
     return study.table(
         "select name, role, surgeon, max(expires) as expires from people "
         "left join links on person_id = id and expires > datetime('now') "
-        "group by id order by folded_name"
+        f"where role != '{DELETED}' group by id order by folded_name"
     ).astype("str")
 
 

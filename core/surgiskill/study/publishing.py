@@ -1,6 +1,7 @@
 """The export for a paper."""
 
 from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 
 import pandas as pd
@@ -9,10 +10,12 @@ from surgiskill.errors import InputError
 from surgiskill.formats.annotations import writing
 from surgiskill.progress import Progress, each_with_progress, no_progress, part_of
 from surgiskill.skill.data import LEVEL, MIN_CLIPS
+from surgiskill.study import audit
 from surgiskill.study.clips import find_task, list_clips
 from surgiskill.study.exchange.exporting import EXPORTS
 from surgiskill.study.items import list_items
 from surgiskill.study.measured import get_rated
+from surgiskill.study.pseudonyms import Pseudonyms
 from surgiskill.study.ratings import get_ratings, get_truth
 from surgiskill.study.store import Study
 from surgiskill.words import plain_name
@@ -34,8 +37,8 @@ def export_paper(
 ) -> pd.DataFrame:
     """Write tables, their dictionary, figures and methods to a new folder or a .zip.
 
-    By default it has the total of each task with enough ratings, and people and clips are numbered
-    unless `names` is set. It holds no video, signal, comment or unrated clip. Returns the metrics.
+    By default it has the total of each task with enough ratings. It has pseudonyms, unless
+    `names` is set. It holds no video, signal, comment or unrated clip. Returns the metrics.
     """
     from surgiskill.publication.package import write_package  # scikit-learn is slow to import
 
@@ -55,10 +58,11 @@ def export_paper(
             list(found.values()),
             get_ratings(study),
             list(dict.fromkeys(schemes)) or SCHEMES,
-            names=names,
+            hide=None if names else partial(Pseudonyms(study).hide, rounds=True),
             simulated=study.simulated,
             progress=part_of(progress, 0.3, 1),
         )
+    audit.record_export(study, "paper", names=names)
     return results["metrics"]
 
 

@@ -13,14 +13,17 @@ import numpy as np
 import pandas as pd
 from sqlite_utils import Database
 
+from surgiskill import limits
 from surgiskill.errors import InputError
+from surgiskill.files import replacing
 from surgiskill.progress import Progress, each_with_progress, no_progress
 from surgiskill.study.store import Study
 from surgiskill.video.decode import read_timeline
-from surgiskill.video.probe import MAX_HOURS, Video, join_videos, probe
+from surgiskill.video.probe import Video, join_videos, probe
 from surgiskill.video.timeline import Timeline, join_timelines, steady_timeline
 
 UPLOADS = "uploads"
+_MAX_NAME_BYTES = 200
 _COLUMNS = (
     "path, sha256, bytes, modified_ns, width, height, quarter_turns, interlaced, "
     "origin_s, is_indexed, seekable, times"
@@ -126,8 +129,7 @@ def inspect_file(study: Study, path: Path, progress: Progress = no_progress) -> 
 def _join(parts: Sequence[Recording], path: Path | None) -> Recording:
     video = join_videos([part.video for part in parts], path)
     timeline = join_timelines([part.timeline for part in parts])
-    if timeline.duration_s > MAX_HOURS * 3600:
-        raise InputError(f"{video.path.name}: its parts last over {MAX_HOURS} hours.")
+    limits.check_length(video.path.name, timeline.duration_s, len(timeline.times))
     sha256 = hashlib.sha256(" ".join(part.sha256 for part in parts).encode()).hexdigest()
     return Recording(None, video, timeline, sha256, sum(p.bytes for p in parts), 0, tuple(parts))
 
@@ -225,8 +227,10 @@ def save_upload(study: Study, name: str, content: IO[bytes]) -> Path:
     """Keep an uploaded file in a folder of its own inside the study."""
     folder = study.folder / UPLOADS / secrets.token_hex(8)
     folder.mkdir(mode=0o700, parents=True)
-    path = folder / (Path(name.replace("\\", "/")).name.lstrip(".")[-120:] or "upload")
-    with path.open("wb") as file:
+    name = Path(name.replace("\\", "/").replace("\0", "")).name
+    name = name.encode(errors="replace")[-_MAX_NAME_BYTES:].decode(errors="ignore")
+    path = folder / (name.lstrip(".") or "upload")
+    with replacing(path) as partial, partial.open("wb") as file:
         shutil.copyfileobj(content, file)
     return path
 

@@ -13,6 +13,7 @@ import pandas as pd
 
 from surgiskill.errors import InputError
 from surgiskill.feedback.rated import Comment, Rated, add_intervals
+from surgiskill.study import audit
 from surgiskill.study.clips import find_task, get_clip, list_clips
 from surgiskill.study.items import Item, list_items
 from surgiskill.study.people import Person, get_owner
@@ -149,6 +150,8 @@ def release_ratings(
             f"select id, ?2, ?3, basis, ?4 from ({_STATE}) where id = ?1",
             [(i, json.dumps(scores[i]), said.get(i, "[]"), by) for i in ids],
         )
+        for clip_id in ids:
+            audit.about(clip=clip_id)
     return len(ids)
 
 

@@ -49,11 +49,15 @@ def _show_export(study: Study, names: dict[int, str]) -> None:
     with st.container(horizontal=True):
         pictures = st.checkbox("With the pictures", True, disabled=format not in WRITERS)
         approved = st.checkbox("Approved work only")
+        real = st.checkbox(
+            "Real names", help="Of videos, stills and people, in place of pseudonyms."
+        )
     request = {
         "format": format,
         "recordings": chosen or None,
         "approved": approved,
         "pictures": pictures,
+        "names": real,
     }
     if st.button("Export", type="primary", disabled=is_active("export", **request)):
         start("export", f"Exporting {FORMATS[format]}", **request)

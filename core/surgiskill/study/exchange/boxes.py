@@ -19,6 +19,7 @@ from surgiskill.study.exchange.stills import Stills
 from surgiskill.study.layers import source_layer
 from surgiskill.study.manifests import Imported
 from surgiskill.study.pictures import store_stills
+from surgiskill.study.pseudonyms import restore_names
 from surgiskill.study.store import Study
 from surgiskill.words import count, fold
 
@@ -46,12 +47,13 @@ def import_boxes(
     stills.add(own["still"].tolist(), own["path"].tolist(), own["place"].tolist(), progress)
     spare = _unseen_pictures(dataset, frames)
     stills.add([path.stem for path in spare], spare, [dataset.title] * len(spare), progress)
+    boxes = restore_names(study, found.boxes)
     with stills.keeping() as kept, study.write() as db:
         places, new = store_stills(study, db, stills.folder, kept)
         targets = [(*place, s.width, s.height) for place, s in zip(places, kept, strict=True)]
         frames.update(pd.DataFrame(targets[: len(own)], own.index, _TARGET))
         frames = _spare_work(db, frames.astype(dict.fromkeys(_TARGET, int)), dataset.title)
-        boxes = _scale(found.boxes, frames, dataset.title)
+        boxes = _scale(boxes, frames, dataset.title)
         is_raw = len(boxes) > 0 and ((boxes["origin"] == PROPOSED) & (boxes["made_by"] == "")).all()
         boxes["made_by"] = boxes["made_by"].replace("", dataset.title)
         frames, boxes = (each.assign(frame=each["to_frame"]) for each in (frames, boxes))

@@ -1,6 +1,5 @@
 """Write a study's boxes or ranges for other tools."""
 
-import shutil
 import warnings
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -17,10 +16,12 @@ from surgiskill.formats.annotations.ranges import RANGES_FILE, write_transcripti
 from surgiskill.formats.tables import write_csv
 from surgiskill.labels import GESTURE, INSTRUMENT
 from surgiskill.progress import Progress, no_progress, part_of
+from surgiskill.study import audit
 from surgiskill.study.drawn import PLACE, get_boxes
 from surgiskill.study.exchange.sources import Sources, name_stills
 from surgiskill.study.labels import list_vocabulary
-from surgiskill.study.pictures import check_still, read_frames
+from surgiskill.study.masks import read_masked_frames
+from surgiskill.study.pseudonyms import CLIP, VIDEO, Pseudonyms
 from surgiskill.study.ranges import get_ranges
 from surgiskill.study.store import Study
 from surgiskill.threads import map_in_order
@@ -62,12 +63,14 @@ def export_annotations(
     recordings: Sequence[int | str] | None = None,
     approved: bool = False,
     pictures: bool = True,
+    names: bool = False,
     progress: Progress = no_progress,
 ) -> Exported:
     """Write a new folder, a .zip or, for a format that has one, a single file with no pictures.
 
     `recordings` are ids, or names of videos and folders of stills. `approved` leaves out the work
-    that no one has approved. Nothing is at `out` until all is written.
+    that no one has approved. Videos, stills and people have pseudonyms, unless `names` is set.
+    Nothing is at `out` until all is written.
     """
     if (format := format.lower()) not in FORMATS:
         raise InputError(f"There is no format {format!r}; choose from {', '.join(FORMATS)}.")
@@ -79,17 +82,29 @@ def export_annotations(
         if study.simulated:
             (folder / "README.txt").write_text("From a simulated study, not from real surgery.\n")
         if format not in WRITERS:
-            return _write_ranges(sources, get_ranges(study, ids, approved=approved), folder, format)
-        annotations, places = _gather(sources, *get_boxes(study, ids, approved=approved))
-        places["target"] = write_dataset(annotations, folder, format)
-        if pictures and not is_one_file(out):
-            for done, _ in enumerate(_write_pictures(study, places), 1):
-                progress(0.9 * done / len(places))
-        return Exported(len(annotations.frames), len(annotations.boxes))
+            places = get_ranges(study, ids, approved=approved)
+            written = _write_ranges(sources, places, folder, format, names)
+        else:
+            annotations, places = _gather(sources, *get_boxes(study, ids, approved=approved), names)
+            places["target"] = write_dataset(annotations, folder, format)
+            if pictures and not is_one_file(out):
+                for done, _ in enumerate(_write_pictures(study, places), 1):
+                    progress(0.9 * done / len(places))
+            written = Exported(len(annotations.frames), len(annotations.boxes))
+    for recording_id in places["recording_id"].unique():
+        audit.record_export(study, f"annotations as {format}", names=names, recording=recording_id)
+    return written
+
+
+def _with_pseudonyms(pseudonyms: Pseudonyms, recordings: pd.DataFrame) -> pd.DataFrame:
+    return recordings.assign(
+        source=pseudonyms.of_each(VIDEO, recordings.index.to_series()),
+        clip=pseudonyms.of_each(CLIP, recordings["clip"]),
+    )
 
 
 def _gather(
-    sources: Sources, frames: pd.DataFrame, boxes: pd.DataFrame
+    sources: Sources, frames: pd.DataFrame, boxes: pd.DataFrame, names: bool
 ) -> tuple[Annotations, pd.DataFrame]:
     """The annotations under their names, and where each of their frames is in the study."""
     if frames.empty:
@@ -97,11 +112,16 @@ def _gather(
     study, videos, about = sources.study, sources.videos, ["source", "width", "height"]
     stills = name_stills(study, sources).astype(dict.fromkeys(PLACE, int))
     stills["path"] = [study.folder / path for path in stills["path"]]
+    if not names:
+        videos = _with_pseudonyms(sources.pseudonyms, videos)
+        stills["source"] = stills["pseudonym"]
+        boxes = boxes.assign(made_by=sources.pseudonyms.of_makers(boxes["made_by"]))
     moving = frames[PLACE].join(videos[about], on="recording_id", how="inner")
     places = pd.concat(
         [moving.assign(is_still=False), frames[PLACE].merge(stills).assign(is_still=True)]
     )
     boxes = boxes.merge(places[[*PLACE, "source", "is_still"]])
+    places["stored_frame"] = places["frame"]
     for each in (places, boxes):
         each["frame"] = each["frame"].where(~each["is_still"], 0)
     labels = list_vocabulary(study).query(f"kind == '{INSTRUMENT}'")["label"].tolist()
@@ -111,26 +131,31 @@ def _gather(
 
 
 def _write_pictures(study: Study, places: pd.DataFrame) -> Iterator[object]:
-    """Stills are copied, and a video's frames saved as JPEG. Yields once for each."""
+    """Masked, and encoded afresh so that they have no metadata. Yields once for each."""
     for folder in {target.parent for target in places["target"]}:
         folder.mkdir(parents=True, exist_ok=True)
-    for row in places[places["is_still"]].itertuples():
-        yield shutil.copyfile(check_still(row.path, row.sha256), row.target)
 
     def save(job: tuple[Path, np.ndarray]) -> None:
-        cv2.imencode(".jpg", cv2.cvtColor(job[1], cv2.COLOR_RGB2BGR), _JPEG)[1].tofile(job[0])
+        path, bgr = job[0], cv2.cvtColor(job[1], cv2.COLOR_RGB2BGR)
+        cv2.imencode(path.suffix, bgr, _JPEG * (path.suffix in (".jpg", ".jpeg")))[1].tofile(path)
 
-    for recording_id, own in places[~places["is_still"]].groupby("recording_id"):
-        targets = dict(zip(own["frame"], own["target"], strict=True))
-        pictures = read_frames(study, recording_id, list(targets))
+    for recording_id, own in places.groupby("recording_id"):
+        targets = dict(zip(own["stored_frame"], own["target"], strict=True))
+        pictures = read_masked_frames(study, recording_id, sorted(targets))
         yield from map_in_order(save, ((targets[frame], rgb) for frame, rgb in pictures))
 
 
-def _write_ranges(sources: Sources, ranges: pd.DataFrame, folder: Path, format: str) -> Exported:
+def _write_ranges(
+    sources: Sources, ranges: pd.DataFrame, folder: Path, format: str, names: bool
+) -> Exported:
     ranges = ranges[ranges["kind"] == GESTURE] if format == JIGSAWS else ranges
     if ranges.empty:
         raise InputError(f"There is no {'gesture' if format == JIGSAWS else 'range'} to export.")
-    ranges = ranges.join(sources.recordings, on="recording_id")
+    recordings = sources.recordings
+    if not names:
+        recordings = _with_pseudonyms(sources.pseudonyms, recordings)
+        ranges = ranges.assign(made_by=sources.pseudonyms.of_makers(ranges["made_by"]))
+    ranges = ranges.join(recordings, on="recording_id")
     if format == JIGSAWS:
         write_transcriptions(ranges := _in_frames(sources, ranges), folder)
     else:
@@ -153,9 +178,10 @@ def _in_frames(sources: Sources, gestures: pd.DataFrame) -> pd.DataFrame:
     return gestures[~is_lost]
 
 
-def export_path(study: Study, format: str) -> Path:
+def export_path(study: Study, format: str, *, names: bool = False) -> Path:
     """Where the page's export goes, in place of the last of that format."""
-    return study.folder / EXPORTS / f"{format}{'.simulated' * study.simulated}.zip"
+    name = format + ".real-names" * names + ".simulated" * study.simulated
+    return study.folder / EXPORTS / f"{name}.zip"
 
 
 def list_exports(study: Study) -> dict[str, Path]:

@@ -9,6 +9,7 @@ from surgiskill.study.clips import END_SLACK_S
 from surgiskill.study.exchange.sources import Sources, Span, refuse_unmatched
 from surgiskill.study.layers import source_layer
 from surgiskill.study.manifests import Imported
+from surgiskill.study.pseudonyms import restore_names
 from surgiskill.study.ranges import store_ranges
 from surgiskill.study.signals import GESTURES_LAYER
 from surgiskill.study.store import Study
@@ -24,7 +25,7 @@ def import_ranges(study: Study, dataset: Dataset, video: str | None) -> Imported
         if (span := spans[source]) is None:
             raise refuse_unmatched(own["place"].iloc[0], source)
         parts.append(_timed(own, unit, span, sources))
-    ranges = pd.concat(parts)
+    ranges = restore_names(study, pd.concat(parts))
     ranges["made_by"] = ranges["made_by"].replace("", dataset.title)
     stored = 0
     with study.write() as db:

@@ -8,6 +8,7 @@ import pandas as pd
 
 from surgiskill.errors import InputError
 from surgiskill.study.pictures import list_folders, list_stills
+from surgiskill.study.pseudonyms import CLIP, VIDEO, Pseudonyms
 from surgiskill.study.recordings import get_recording
 from surgiskill.study.store import Study
 from surgiskill.video.timeline import Timeline, steady_timeline
@@ -25,13 +26,14 @@ class Span(NamedTuple):
 
 
 class Sources:
-    """`recordings` are those with a video, a signal or boxes. `source` is the name in exports.
+    """`recordings` are those with a video, a signal or boxes. `source` is the name in files.
 
-    That is its file's stem or, where two share one, the name of the clip that spans it.
+    That is its file's stem or, where two share one, the name of the clip that spans it. Recordings
+    and clips are found by their pseudonyms too.
     """
 
     def __init__(self, study: Study) -> None:
-        self.study = study
+        self.study, self.pseudonyms = study, Pseudonyms(study)
         self.recordings = recordings = study.table(
             """
             select id, name, videos.width, videos.height, hz, duration_s,
@@ -57,6 +59,7 @@ class Sources:
             )
             for c in clips
         }
+        self._spans |= {self.pseudonyms.of(CLIP, name): span for name, span in self._spans.items()}
         sources = []
         for row, stem in zip(rows, stems, strict=True):
             if uses[fold(stem)] == 1:
@@ -66,7 +69,9 @@ class Sources:
             else:
                 names = [f"{stem}_{row['id']}"]
             span = Span(row["id"], names[0], range(row["length"]))
-            self._spans |= dict.fromkeys(map(fold, names), span)
+            self._spans |= dict.fromkeys(
+                [*map(fold, names), self.pseudonyms.of(VIDEO, row["id"])], span
+            )
             sources.append(names[0])
         recordings["source"] = pd.Series(sources, recordings.index, dtype="str")
         self.videos = recordings[recordings["has_video"] == 1]
@@ -123,9 +128,15 @@ def refuse_unmatched(place: str, source: str) -> InputError:
 
 
 def name_stills(study: Study, sources: Sources) -> pd.DataFrame:
-    """The study's stills, with a `source` that nothing else has: mostly just their `name`."""
+    """The study's stills, with a `source` that nothing else has: mostly just their `name`.
+
+    Each also has its `pseudonym`.
+    """
     stills = list_stills(study).astype({"name": "str", "sha256": "str"})
     folded = stills["name"].map(fold)
     is_shared = folded.duplicated(keep=False) | folded.isin(sources.videos["source"].map(fold))
     unique = stills["name"] + "_" + stills["sha256"].str[:8]
-    return stills.assign(source=stills["name"].mask(is_shared, unique))
+    return stills.assign(
+        source=stills["name"].mask(is_shared, unique),
+        pseudonym=sources.pseudonyms.of_stills(stills),
+    )

@@ -18,6 +18,7 @@ from surgiskill.formats.images import read_image
 from surgiskill.progress import Progress
 from surgiskill.study.exchange.sources import Sources, name_stills
 from surgiskill.study.pictures import Still, inspect_stills
+from surgiskill.study.pseudonyms import PSEUDONYM
 from surgiskill.study.recordings import UPLOADS
 from surgiskill.study.store import Study
 from surgiskill.words import fold
@@ -35,7 +36,7 @@ class Stills:
         self._known: dict[str, list[Still]] = {}
         for row in name_stills(study, sources).itertuples():
             still = Still(study.folder / row.path, row.sha256, row.width, row.height, row.name)
-            for name in {fold(row.name), fold(row.source)}:
+            for name in {fold(row.name), fold(row.source), row.pseudonym}:
                 self._known.setdefault(name, []).append(still)
         self._is_passing = dataset.is_unpacked or dataset.root.resolve().is_relative_to(
             study.folder / UPLOADS
@@ -55,8 +56,11 @@ class Stills:
         inspected = iter(inspect_stills(given, self.dataset.root, progress))
         for name, path, place in zip(names, paths, places, strict=True):
             known = self._known.get(fold(name), [])
-            if pd.notna(path):
-                self.wanted.append(_choose(replace(next(inspected), name=name), known))
+            new = replace(next(inspected), name=name) if pd.notna(path) else None
+            if known and PSEUDONYM.fullmatch(name) and known[0].name != name:
+                self.wanted.append(known[0])  # the export's picture may have been masked
+            elif new:
+                self.wanted.append(_choose(new, known))
             elif len(known) == 1:
                 self.wanted.append(known[0])
             else:

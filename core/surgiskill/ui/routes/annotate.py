@@ -12,12 +12,13 @@ from starlette.responses import JSONResponse, Response
 
 from surgiskill.boxes import XYXY
 from surgiskill.errors import InputError, describe
-from surgiskill.study import jobs
+from surgiskill.study import audit, jobs
 from surgiskill.study.clips import get_clip
 from surgiskill.study.copies import find_playback
 from surgiskill.study.edits import apply_edit
+from surgiskill.study.masks import read_masked_frames
 from surgiskill.study.people import RATER, RESEARCHER, Person
-from surgiskill.study.pictures import list_stills, read_frames
+from surgiskill.study.pictures import list_stills
 from surgiskill.study.range_clips import cut_ranges
 from surgiskill.study.ranges import TIMED
 from surgiskill.study.recordings import get_recording
@@ -65,7 +66,9 @@ def labels(study: Study, *_: object) -> list:
 def video(study: Study, sheet: Sheet, _: dict) -> Response:
     if not sheet.has_video:
         raise HTTPException(404)
-    return send_copy(find_playback(study, sheet.recording_id, sheet.frames))
+    response = send_copy(find_playback(study, sheet.recording_id, sheet.frames))
+    audit.record(study, audit.VIEW, "video to annotate", recording=sheet.recording_id)
+    return response
 
 
 @_for_sheet
@@ -84,11 +87,12 @@ def frames(study: Study, sheet: Sheet, _: dict) -> object:
 
 @_for_sheet
 def picture(study: Study, sheet: Sheet, asked: dict) -> Response:
-    """Encoded afresh, so that it is upright and has no metadata."""
+    """Masked, and encoded afresh, so that it is upright and has no metadata."""
     if sheet.is_signal or asked["frame"] not in sheet.shown:
         raise HTTPException(404)
-    ((_, rgb),) = read_frames(study, sheet.recording_id, [asked["frame"]])
+    ((_, rgb),) = read_masked_frames(study, sheet.recording_id, [asked["frame"]])
     jpeg = cv2.imencode(".jpg", cv2.cvtColor(rgb, cv2.COLOR_RGB2BGR))[1]
+    audit.record(study, audit.VIEW, "pictures to annotate", recording=sheet.recording_id)
     return Response(jpeg.tobytes(), headers=PRIVATE, media_type="image/jpeg")
 
 

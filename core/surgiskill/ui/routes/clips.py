@@ -6,6 +6,7 @@ from starlette.responses import Response
 
 from surgiskill.errors import InputError
 from surgiskill.labels import COLOURS, colour_of
+from surgiskill.study import audit
 from surgiskill.study.access import may_see_clip, may_see_copy
 from surgiskill.study.analyses import find_analysis, get_camera, get_tracks, relabel_track
 from surgiskill.study.clips import get_clip
@@ -20,7 +21,13 @@ from surgiskill.video.overlay import TRAIL_S, fill_frames
 def video(request: Request) -> Response:
     person, copy_id = person_of(request, RESEARCHER, TRAINEE), request.path_params["id"]
     name = "overlay.mp4" if "download" in request.query_params else None
-    return send_copy(copy_id if may_see_copy(current_study(), person, copy_id) else None, name)
+    study = current_study()
+    response = send_copy(copy_id if may_see_copy(study, person, copy_id) else None, name)
+    (copy,) = study.rows("select recording_id from copies where id = ?", [copy_id])
+    audit.record(
+        study, audit.EXPORT if name else audit.VIEW, "video", recording=copy["recording_id"]
+    )
+    return response
 
 
 def recording_frames(request: Request) -> Response:

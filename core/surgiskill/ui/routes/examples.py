@@ -4,6 +4,7 @@ from starlette.exceptions import HTTPException
 from starlette.requests import Request
 from starlette.responses import Response
 
+from surgiskill.study import audit
 from surgiskill.study.clips import Clip
 from surgiskill.study.copies import find_playback
 from surgiskill.study.examples import find_example
@@ -15,7 +16,9 @@ from surgiskill.ui.served import current_study
 
 def video(request: Request) -> Response:
     clip = _find(request)
-    return send_copy(find_playback(current_study(), clip.recording_id, clip.frames))
+    response = send_copy(find_playback(current_study(), clip.recording_id, clip.frames))
+    audit.record(current_study(), audit.VIEW, "example video", clip=clip.id)
+    return response
 
 
 def frames(request: Request) -> Response:

@@ -7,6 +7,7 @@ from starlette.requests import Request
 from starlette.responses import JSONResponse, Response
 
 from surgiskill.rating.answers import Answer
+from surgiskill.study import audit
 from surgiskill.study.assignments import find_range, get_queue, save_answer
 from surgiskill.study.copies import find_playback
 from surgiskill.study.people import RATER, RESEARCHER
@@ -32,7 +33,9 @@ async def save(request: Request) -> Response:
 
 
 def video(request: Request) -> Response:
-    response = send_copy(find_playback(current_study(), *_range(request)))
+    recording_id, shown = _range(request)
+    response = send_copy(find_playback(current_study(), recording_id, shown))
+    audit.record(current_study(), audit.VIEW, "video to rate", recording=recording_id)
     # A file's own date and tag would give away a repeat, and the order in which clips were cut.
     response.headers["etag"] = f'"{request.path_params["key"]}"'
     response.headers["last-modified"] = "Thu, 01 Jan 1970 00:00:00 GMT"

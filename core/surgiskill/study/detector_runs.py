@@ -14,14 +14,14 @@ from surgiskill.errors import InputError
 from surgiskill.files import remove, replacing
 from surgiskill.progress import Progress, no_progress, part_of
 from surgiskill.resources import STARTER_DETECTOR
+from surgiskill.runtime import check_torch
 from surgiskill.study.detector_data import collect_examples, read_examples
 from surgiskill.study.detector_reports import write_report
-from surgiskill.study.detectors import finish, get_run, model_path
+from surgiskill.study.detectors import EXAMPLES, finish, get_run, model_path
 from surgiskill.study.store import Study
 
 FINE_TUNE, FROM_SCRATCH, PAPER = RECIPES = ("fine-tune", "from-scratch", "paper")
 MAX_EPOCHS = 1000
-_EXAMPLES = "examples.json"
 
 
 def train_detector(
@@ -67,7 +67,7 @@ def plan_run(
     weights: Path | str | None,
 ) -> int:
     """Store a run with the boxes as they are now, so that it can resume whatever is drawn later."""
-    training.check_torch()
+    check_torch()
     if recipe not in RECIPES:
         raise InputError(f"There is no recipe {recipe!r}; choose from {', '.join(RECIPES)}.")
     if epochs is not None and not 1 <= epochs <= MAX_EPOCHS:
@@ -86,7 +86,7 @@ def plan_run(
     with study.write() as db:
         row = {"recipe": recipe, "options": json.dumps(options), "sides": json.dumps(sides)}
         detector_id = int(db.table("detectors").insert(row).last_pk or 0)
-        with replacing(model_path(study, detector_id).with_name(_EXAMPLES)) as partial:
+        with replacing(model_path(study, detector_id).with_name(EXAMPLES)) as partial:
             partial.write_text(json.dumps([each.to_dict("list") for each in (frames, boxes)]))
     return detector_id
 
@@ -96,7 +96,7 @@ def run_training(study: Study, detector_id: int, progress: Progress = no_progres
     run, path = get_run(study, detector_id), model_path(study, detector_id)
     if run["version"]:
         return
-    frames, boxes = map(pd.DataFrame, json.loads(path.with_name(_EXAMPLES).read_text()))
+    frames, boxes = map(pd.DataFrame, json.loads(path.with_name(EXAMPLES).read_text()))
     sides = {side: frames[frames["side"] == side] for side in SIDES}
     curve = {figures["epoch"]: figures for figures in run["curve"]}
 

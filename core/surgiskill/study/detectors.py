@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from surgiskill.detect.detector import Detector
 
 DETECTORS = "detectors"
+EXAMPLES = "examples.json"  # beside a model: the frames and boxes of its run
 STARTER_ID = 0
 ADDED = "from a file"
 

@@ -25,6 +25,8 @@ sys.path.append(str(Path(__file__).parents[1] / "tests"))
 from browsing import clip_on_screen, launch, serving
 
 RATERS, RATED = ["A", "B", "C", "D"], 21
+PAGES = ["People", "Rubrics", "Rounds", "Agreement", "Annotate", "Detector", "Tracking", "Motion"]
+PAGES += ["Models", "Study"]
 # From the key going down to the first new frame of the next clip.
 NEXT_CLIP = """video => {
   const root = video.getRootNode();
@@ -103,20 +105,9 @@ def timed(name, call, *arguments):
     print(f"{name}: {time.perf_counter() - start:.2f} s", flush=True)
 
 
-def time_pages(page):
+def time_pages(page, names):
     times = {}
-    for name in [
-        "People",
-        "Rubrics",
-        "Rounds",
-        "Agreement",
-        "Annotate",
-        "Detector",
-        "Tracking",
-        "Motion",
-        "Models",
-        "Study",
-    ] * 4:
+    for name in names * 4:
         start = time.perf_counter()
         page.get_by_role("link", name=name, exact=True).click()
         page.wait_for_function(
@@ -161,5 +152,5 @@ if __name__ == "__main__":
         with serving(large) as (_, _, owner_link):
             tab = launch(playwright).new_page(viewport={"width": 1400, "height": 900})
             tab.goto(owner_link)
-            time_pages(tab)
+            time_pages(tab, PAGES)
             time_rating(large, tab)

@@ -57,7 +57,13 @@ class Score:
 
 
 def make_score(
-    model: SkillModel, row: pd.Series, task: str, target: str, name: str, *, simulated: bool = False
+    model: SkillModel,
+    row: pd.Series | dict,
+    task: str,
+    target: str,
+    name: str,
+    *,
+    simulated: bool = False,
 ) -> Score:
     """From a row of `SkillModel.score`."""
     withheld = None if pd.isna(row["withheld"]) else row["withheld"]

@@ -28,9 +28,11 @@ from surgiskill.skill.starters import find_starter
 from surgiskill.skill.validation import apart_from, cross_validate, fit_with_interval, validate
 from surgiskill.study.clips import Clip, list_clips, set_instruments
 from surgiskill.study.items import Scale
-from surgiskill.study.measured import get_rated
+from surgiskill.study.measured import get_rated, measured_table
 from surgiskill.study.models import Chosen, StoredModel, get_model, hash_data
+from surgiskill.study.prices import prepare_prices
 from surgiskill.study.store import Study
+from surgiskill.study.traces import list_traces
 
 _SPLITS = {
     "monte-carlo": "ten 70/30 splits",
@@ -125,12 +127,16 @@ def fit_model(
     )
     result = _sum_up(rated, predictions, scheme)
     fitted, held_out, folds = fit_with_interval(
-        clips, rated.model, rated.scale, named, others, part_of(progress, 0.8, 1)
+        clips, rated.model, rated.scale, named, others, part_of(progress, 0.8, 0.95)
     )
     fitted = _with_starter_rules(fitted, rated)
     folds = [(left_out, _with_starter_rules(each, rated)) for left_out, each in folds]
     for clip_id, reason in held_out["withheld"].dropna().items() if fitted.hz else []:
         warnings.warn(f"{clips.at[clip_id, 'clip']}: {reason}.", InputWarning, stacklevel=2)
+    # The pages will want every clip's score, and the prices of highlights.
+    step = part_of(progress, 0.95, 1)
+    measured_table(study, rated.task, rated.source, fitted.sets, hz=fitted.hz, progress=step)
+    prepare_prices(study, list_traces(study, rated.task, default_source(clips)), clips.index)
     progress(1)
     row = {
         "task": rated.task,

@@ -96,7 +96,8 @@ def score_attempts(
     for each_source, model_id in choices:
         # A clip that is not tracked yet waits for the next choice, and keeps this if there is none.
         waiting = [i for i in clips if i not in scores or scores[i].cause == "not_analysed"]
-        if ids := [i for i in waiting if suits[each_source][i] and (model_id or i not in scores)]:
+        suited = set(listed.index[suits[each_source]])
+        if ids := [i for i in waiting if i in suited and (model_id or i not in scores)]:
             if model_id:
                 stored = get_model(study, task, model_id)
                 table = _measure(study, task, stored.chosen, ids)
@@ -104,7 +105,7 @@ def score_attempts(
             else:
                 scores |= _score_by_starter(study, task, each_source, target, ids)
     reason = _OTHER_KIND if any(model_id for _, model_id in choices) else _NO_MODEL
-    return {i: scores.get(i) or _no_model(study, task, target, reason) for i in clips}
+    return dict.fromkeys(clips, _no_model(study, task, target, reason)) | scores
 
 
 def score_clip(
@@ -258,7 +259,7 @@ def _score_by_starter(
     is_seen = clips["digest" if source == KINEMATICS else "sha256"].fillna("").map(starter.knows)
     groups = pd.Series(find_groups(clips), clips.index)
     learnt_from = set(groups[is_seen & (clips["is_rated"] > 0)])
-    if not (ids := [i for i in ids if groups[i] not in learnt_from]):
+    if not (ids := groups[ids].index[~groups[ids].isin(learnt_from)].tolist()):
         return {}
     chosen = Chosen(starter.models[name], "starter", name, source, starter.detectors)
     scores = _describe(study, task, chosen, _score(chosen, _measure(study, task, chosen, ids)))
@@ -266,11 +267,10 @@ def _score_by_starter(
 
 
 def _describe(study: Study, task: str, chosen: Chosen, rows: pd.DataFrame) -> dict[int, Score]:
+    simulated = study.simulated
     return {
-        i: make_score(
-            chosen.model, row, task, chosen.target, chosen.name, simulated=study.simulated
-        )
-        for i, row in rows.iterrows()
+        i: make_score(chosen.model, row, task, chosen.target, chosen.name, simulated=simulated)
+        for i, row in rows.to_dict("index").items()
     }
 
 

@@ -6,17 +6,21 @@ python benchmarks/skill.py STUDY [kinematics] [video] [both]
 import sys
 import time
 import warnings
+from functools import partial
 
 import numpy as np
 import pandas as pd
 
 import surgiskill
+from surgiskill.features.hands import speed_of
 from surgiskill.features.sets import HANDS
 from surgiskill.skill.fit import fit_best
 from surgiskill.skill.model import NO_BETTER
+from surgiskill.skill.novelty import borrow_rivals
 from surgiskill.skill.tables import as_markdown
 from surgiskill.skill.validation import apart_from
 from surgiskill.study.measured import get_rated, measured_table
+from surgiskill.track.sides import instrument_rows
 
 TASKS = ("suturing", "knot_tying", "needle_passing")
 SHUFFLES, RESAMPLES = 40, 1000
@@ -102,20 +106,32 @@ def refusals(study, source):
             ].beats_constant
             for _ in range(SHUFFLES)
         )
-        refused = {"own": [], "other": [], "other, alone": []}
+        refused = {"own": [], "other": [], "other, alone": [], "own, lent": [], "other, lent": []}
         for surgeon, own in clips.groupby("surgeon"):
             train, wrong = clips.drop(own.index), others[others["surgeon"] == surgeon]
             pooled, alone = (
                 fit_best(train, scale, (), o)[0] for o in (apart_from(others, own), None)
             )
-            for name, model, test in zip(
-                refused, (pooled, pooled, alone), (own, wrong, wrong), strict=True
-            ):
+            lent = borrow_rivals(alone, pooled, train)  # as from a starter without this surgeon
+            models, tests = (pooled, pooled, alone, lent, lent), (own, wrong, wrong, own, wrong)
+            for name, model, test in zip(refused, models, tests, strict=True):
                 refused[name] += model.withhold(test)["withheld"].notna().tolist()
         counts = [f"{sum(each)} of {len(each)}" for each in refused.values()]
         rows[task] = [f"{passed} of {SHUFFLES}", *counts]
     columns = ["Shuffles that score", "Right task refused", "Wrong task refused"]
-    return pd.DataFrame(rows, [*columns, "The same, by a study of one task"]).T
+    columns += [
+        "The same, by a study of one task",
+        "With a starter's rules: right task",
+        "Wrong task",
+    ]
+    return pd.DataFrame(rows, columns).T
+
+
+def path_in_view(study, side, arm, clip_id):
+    signal = surgiskill.get_signal(study, clip_id)
+    steps = speed_of(signal.paths()[arm], signal.hz) / signal.hz
+    seen = instrument_rows(surgiskill.get_tracks(study, clip_id), f"robot_{side}")["sample"]
+    return steps[np.isin(np.rint(5 * np.arange(len(steps)) / signal.hz), seen)].sum()
 
 
 def paths(study, source):
@@ -128,15 +144,22 @@ def paths(study, source):
         for side, arm in (("left", "slave_right"), ("right", "slave_left")):
             robot = clips[f"{arm}.path_length"]
             seen, steady = (clips[f"robot_{side}.{n}"] for n in ("distance", "steady_distance"))
+            in_view = clips.index.to_series().map(partial(path_in_view, study, side, arm))
             pairs = {
                 "`distance`": (seen, robot),
                 "`steady_distance`": (steady, robot),
                 "The clip's length": (seconds, robot),
                 "`distance` a second": (seen / seconds, robot / seconds),
+                "`distance`, with the robot's path while the tool is seen": (seen, in_view),
             }
             rows[f"{task}, {side}"] = {
                 name: f"{a.corr(b, method='spearman'):.2f}" for name, (a, b) in pairs.items()
             }
+            shares = {
+                "Time seen": clips[f"robot_{side}.count"] / (5 * seconds),
+                "Path seen": in_view / robot,
+            }
+            rows[f"{task}, {side}"] |= {name: f"{each.mean():.0%}" for name, each in shares.items()}
     return pd.DataFrame.from_dict(rows, orient="index")
 
 

@@ -8,7 +8,7 @@ import streamlit as st
 from streamlit.runtime.uploaded_file_manager import UploadedFile
 
 from surgiskill.errors import InputError
-from surgiskill.study import jobs
+from surgiskill.study import audit, jobs
 from surgiskill.study.recordings import save_upload
 from surgiskill.ui.session import literal, open_study
 
@@ -22,6 +22,8 @@ def start(kind: str, title: str, **arguments: Any) -> None:
     study = open_study()
     jobs.dismiss(study, [job.id for job in jobs.open_jobs(study) if not job.active])
     jobs.submit(study, kind, title, **arguments)
+    action = audit.EXPORT if kind in ("export", "paper") else audit.CHANGE
+    audit.record(study, action, f"asked for a job: {kind}")
     st.rerun()
 
 

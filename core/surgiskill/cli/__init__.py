@@ -8,11 +8,13 @@ import typer
 
 from surgiskill.cli import (
     backup,
+    cluster,
     detector,
     export,
     feedback,
     gestures,
     kinematics,
+    masks,
     models,
     operations,
     paper,
@@ -26,6 +28,7 @@ from surgiskill.cli import (
 )
 from surgiskill.cli.output import show_warning
 from surgiskill.errors import InputError, InputWarning, describe
+from surgiskill.study import audit
 
 app = typer.Typer(
     help="Assess surgical skill from video.",
@@ -53,6 +56,8 @@ for command in (
     app.command(command.__name__.rstrip("_"))(command)
 app.add_typer(backup.commands)
 app.add_typer(privacy.commands)
+app.add_typer(masks.commands, name="masks")
+app.add_typer(cluster.cluster, name="cluster")
 app.add_typer(people.people, name="people")
 app.add_typer(people.rounds, name="rounds")
 app.add_typer(operations.operations, name="operations")
@@ -70,6 +75,7 @@ def run() -> None:
 
 
 def main(arguments: list[str] | None = None) -> None:
+    audit.act_as("command")
     with warnings.catch_warnings(action="always", category=InputWarning):
         warnings.showwarning = show_warning  # type: ignore[assignment]
         try:

@@ -140,7 +140,8 @@ def test_editing_boxes(study, video, page):
         seek(page, 99)
         page.keyboard.type("bs3")
         seek(page, 20)
-        page.keyboard.press("e")
+        page.keyboard.down("e")
+        page.keyboard.press("e")  # held down, it still empties one frame
         assert boxes(page, study)["label"].tolist() == ["clip applier"] * 2 + ["hook"]
         assert get_boxes(study)[0]["frame"].tolist() == [0, 5, 20, 99]
 
@@ -325,7 +326,7 @@ def test_boxes_go_in_and_out_through_the_page(study, video, page, tmp_path):
     with serving(study) as (_, _, link):
         page.goto(link)
         go(page, "Annotate")
-        annotator(page)  # its playback copy is made, so no job will draw the page again
+        annotator(page)  # until then, the Study page's uploader can still be there
         page.get_by_role("tab", name="Import and export").click()
         page.locator("input[type=file]").set_input_files(write(tmp_path / "drawn.csv", table))
         expect(page.get_by_text("drawn.csv")).to_be_visible()

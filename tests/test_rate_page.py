@@ -204,7 +204,7 @@ def test_a_second_rater_in_the_same_browser_gets_a_blank_form(cases, page):
         assert get_ratings(cases)[["rater", "score"]].values.tolist() == [["Ann", 5]]
 
 
-def test_a_held_key_or_a_double_tap_rates_one_clip(cases, page):
+def test_a_held_key_or_a_double_tap_rates_one_clip_and_a_draft_is_kept(cases, page):
     start(cases)
     with serving(cases):
         page.goto(invite(cases, "Ann"))
@@ -216,6 +216,9 @@ def test_a_held_key_or_a_double_tap_rates_one_clip(cases, page):
         page.get_by_role("button", name="4", exact=True).dblclick()
         clip_on_screen(page, 3)
         saved(page)
+        page.get_by_label("Comment", exact=True).fill("typed, and never added")
+        page.reload()
+        expect(page.locator(".comments span")).to_have_text("typed, and never added")
     assert scores(cases) == [3, 4]
 
 

@@ -27,7 +27,7 @@ class Clock {
       before = now;
       this.currentTime = this.loop ? time % this.duration : Math.min(time, this.duration);
       if (this.time >= this.duration) this.pause();
-      else this.request = requestAnimationFrame(tick);
+      else if (!this.paused) this.request = requestAnimationFrame(tick);
     };
     this.request = requestAnimationFrame(tick);
   }

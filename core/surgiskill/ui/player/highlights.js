@@ -27,8 +27,8 @@ class HighlightPlayer extends Player {
   update(data) {
     const before = this.data;
     this.data = data;
+    this.setSource(data.video);
     if (data.video && !before) {
-      this.video.src = data.video;
       this.load(data.frames);
     } else if (!before) {
       const times = Array.from({ length: data.count + 1 }, (_, i) => (data.first + i) / data.hz);

@@ -1,6 +1,7 @@
 export default function ({ parentElement, data }) {
   const root = parentElement.querySelector(".player");
   root.player ??= new OperationPlayer(root, parentElement.querySelector(".operation"), data);
+  root.player.setSource(data.video);
 }
 
 const NAMES = 116; // pixels left of the lanes
@@ -75,7 +76,6 @@ class OperationPlayer extends Player {
   constructor(root, area, data) {
     super(root, data.video ? undefined : new Clock());
     Object.assign(this, { area, data });
-    if (data.video) this.video.src = data.video;
     this.close = new Lanes(area.querySelector(".close"), (time) => this.seekTime(time));
     this.whole = new Lanes(area.querySelector(".whole"), (time) => this.seekTime(time));
     const actions = {
@@ -95,7 +95,7 @@ class OperationPlayer extends Player {
       if (this.info) pressKey(event, { ...this.keys(event), l: null, ...moves, ...once });
     };
     new ResizeObserver(() => this.drawLanes()).observe(area);
-    this.outbox = new Outbox(data.outbox, this.status, (results) => this.saved(results));
+    this.outbox = Outbox.open(data.outbox, this.status, (results) => this.saved(results));
     this.load(data.timeline);
   }
 
@@ -253,7 +253,6 @@ class OperationPlayer extends Player {
   }
 
   draw() {
-    if (this.replaying && !this.root.isConnected) return this.video.pause();
     super.draw();
     if (!this.info) return;
     const { video, current } = this, time = this.info.times[this.shown];

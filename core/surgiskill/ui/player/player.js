@@ -56,7 +56,8 @@ class Player {
     // Only this callback knows which picture is on screen; currentTime runs ahead of it.
     const onFrame = (_, { mediaTime }) => {
       this.mediaTime = mediaTime;
-      this.draw();
+      if (root.isConnected) this.draw();
+      else video.pause(); // a Clock would run on after its page has gone
       video.requestVideoFrameCallback(onFrame);
     };
     video.requestVideoFrameCallback(onFrame);
@@ -86,7 +87,7 @@ class Player {
 
   async load(address) {
     this.address = address;
-    const info = await fetch(address).then((response) => response.json()).catch(() => null);
+    const info = await fetch(address).then((response) => response.ok && response.json()).catch(() => null);
     if (address !== this.address) return;
     if (!info) return (this.status.textContent = "The frames cannot be loaded.");
     this.setFrames(info);
@@ -98,6 +99,11 @@ class Player {
     this.find(".seek").max = this.last;
     this.root.style.setProperty("--aspect", info.width / info.height);
     this.draw();
+  }
+
+  // A copy that is made again has a new address.
+  setSource(address) {
+    if (address && address !== this.video.getAttribute("src")) this.video.src = address;
   }
 
   setSpeed(speed) {

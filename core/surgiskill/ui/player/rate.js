@@ -24,7 +24,7 @@ class RatingForm {
     find("template").innerHTML = data.player;
     this.note = find(".note input");
     this.note.maxLength = data.max_comment;
-    this.outbox = new Outbox(data.address, find(".saved"), (results) => this.saved(results));
+    this.outbox = Outbox.open(data.address, find(".saved"), (results) => this.saved(results));
 
     find(".undo").onclick = () => this.undo();
     find(".next").onclick = () => this.advance();
@@ -39,7 +39,7 @@ class RatingForm {
     });
     find(".note").onsubmit = (event) => {
       event.preventDefault();
-      if (this.takeComment()) this.save();
+      this.keepComment();
     };
     // A clicked button gives up the focus, so that Space still pauses.
     root.addEventListener("click", ({ detail, target }) => detail && target.matches("button, [type=checkbox]") && target.blur());
@@ -48,7 +48,7 @@ class RatingForm {
     this.stop = new AbortController();
     const { signal } = this.stop;
     document.addEventListener("keydown", (event) => this.key(event), { signal });
-    addEventListener("beforeunload", (event) => find(".saved").dataset.state === "waiting" && event.preventDefault(), { signal });
+    addEventListener("pagehide", () => this.keepComment() && this.outbox.flush(), { signal });
     root.focus({ preventScroll: true }); // or the link that led here would take Space and Enter
     this.tick();
   }
@@ -62,7 +62,10 @@ class RatingForm {
   }
 
   tick() {
-    if (!this.root.isConnected) return this.stop.abort();
+    if (!this.root.isConnected) {
+      this.keepComment();
+      return this.stop.abort();
+    }
     const isStuck = this.clips.slice(0, PRELOADED + 1).some(({ ready }) => !ready);
     if (!document.hidden && (isStuck || performance.now() - this.refreshedAt > REFRESH_MS)) this.refresh();
     this.measure();
@@ -97,13 +100,16 @@ class RatingForm {
       .map(({ answer, ...clip }) => Object.assign(mine.get(clip.key) ?? { answer: unsent.get(clip.key) ?? answer }, clip))
       .filter((clip) => !isDone(clip));
     const stays = (clip) => !isCurrent || (clip === this.clip && (listed.includes(clip) || isDone(clip)));
-    this.clips = [...new Set([...this.clips.filter(stays), ...listed])];
+    const merged = [...new Set([...this.clips.filter(stays), ...listed])];
+    if (merged[0] !== this.clip) this.keepComment(); // or it would go to the next clip
+    this.clips = merged;
     if (isCurrent && last?.key !== this.clip?.key && last?.key !== this.history.at(-1)?.key) this.history = last ? [last] : [];
     Object.assign(this, { total, isCurrent, isShut: false });
     this.show();
   }
 
   shut() {
+    this.keepComment();
     Object.assign(this, { clips: [], history: [], isShut: true });
     this.show();
   }
@@ -262,14 +268,14 @@ class RatingForm {
   }
 
   advance() {
-    if (this.takeComment()) this.save();
+    this.keepComment();
     this.history.push(this.clips.shift());
     this.isCurrent = false;
     this.show();
   }
 
   undo() {
-    if (this.takeComment()) this.save();
+    this.keepComment();
     if (!Object.keys(this.clip?.answer.scores ?? {}).length) {
       if (!this.history.length) return;
       this.clips.unshift(this.history.pop());
@@ -285,6 +291,13 @@ class RatingForm {
     const undo = answer.flags.includes(flag);
     answer.flags = undo ? answer.flags.filter((other) => other !== flag) : [...answer.flags, flag];
     this.save({ undo });
+  }
+
+  // What is typed is saved with its clip, even if it was never added.
+  keepComment() {
+    const isTaken = this.takeComment();
+    if (isTaken) this.save();
+    return isTaken;
   }
 
   takeComment() {

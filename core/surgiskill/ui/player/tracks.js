@@ -30,9 +30,9 @@ class TrackPlayer extends Player {
     this.component = component;
     for (const element of this.root.querySelectorAll(".marking")) element.hidden = !data.marking;
     for (const element of this.root.querySelectorAll(".tracking")) element.hidden = data.marking;
-    if (data.video && data.video !== before.video) this.video.src = data.video;
+    this.setSource(data.video);
     if (data.frames !== before.frames) await this.load(data.frames);
-    if (data.relabel) this.outbox ??= new Outbox(data.relabel, this.find(".status"), () => this.saved());
+    if (data.relabel) this.outbox ??= Outbox.open(data.relabel, this.find(".status"), (results) => this.saved(results));
     if (this.info && data.seek != null && data.seek !== before.seek) this.seek(data.seek - this.info.first);
     this.draw();
   }
@@ -148,7 +148,8 @@ class TrackPlayer extends Player {
     this.outbox.add({ track: id, label });
   }
 
-  saved() {
+  saved(results) {
+    if (results.some(({ error }) => error)) this.load(this.data.frames); // it shows a label that was refused
     if (this.root.isConnected) this.component.setTriggerValue("saved", Date.now());
   }
 }

@@ -2,9 +2,11 @@ export default function (component) {
   const root = component.parentElement.querySelector(".annotate");
   root.app ??= new Annotator(root, component.data);
   root.app.update(component);
+  return () => setTimeout(() => root.isConnected || root.app.stop.abort());
 }
 
 const SAME_KEYS = { backspace: "delete", "=": "+" };
+const HELD_KEYS = ["P", "N", "Z", "Y", "+", "-"]; // any other action, held down, would run over frames unseen
 
 // The player, one sheet, and the tool that edits it: boxes or ranges. It talks to the routes alone.
 class Annotator {
@@ -23,7 +25,7 @@ class Annotator {
     // Stop exactly on the frame that the boxes are drawn for.
     player.video.addEventListener?.("pause", () => player.wanted === null && player.seek(player.shown));
 
-    const outbox = new Outbox(data.outbox, find(".status"), (results) => this.saved(results));
+    const outbox = Outbox.open(data.outbox, find(".status"), (results) => this.saved(results));
     this.sheet = new Sheet(data, outbox, (changes) => this.changed(changes));
     this.tool = data.kind === "boxes" ? new BoxTool(this) : new RangeTool(this);
     this.actions = this.makeActions();
@@ -34,7 +36,8 @@ class Annotator {
     for (const name of ["pointerup", "change"]) {
       root.addEventListener(name, ({ type, target }) => (type === "change" || !target.matches("select, option")) && this.focus());
     }
-    addEventListener("focus", () => root.isConnected && this.isReady && this.reload()); // another tab may have been busy
+    const { signal } = (this.stop = new AbortController());
+    addEventListener("focus", () => root.isConnected && this.isReady && this.reload(), { signal }); // another tab may have been busy
     new ResizeObserver(() => this.draw()).observe(this.strip);
     player.load(`${data.address}/frames`).then(() => this.reload());
     this.focus();
@@ -159,7 +162,7 @@ class Annotator {
     if (!this.isReady) return;
     event.stopPropagation(); // Streamlit would take r, c and Escape
     const keys = { ...this.player.keys(event), escape: () => this.tool.select(null) };
-    for (const action of this.actions) keys[action.key.toLowerCase()] = () => this.act(action);
+    for (const action of this.actions) keys[action.key.toLowerCase()] = () => (!event.repeat || HELD_KEYS.includes(action.key)) && this.act(action);
     Object.assign(keys, this.tool.keys(event));
     for (const [other, same] of Object.entries(SAME_KEYS)) keys[other] = keys[same];
     // By the key's place, since some keyboards need Shift for a digit, and Shift changes it on others.

@@ -196,7 +196,15 @@ class BoxTool {
     return [...this.sheet.boxes.keys()].filter((frame) => this.sheet.boxes.get(frame).size && Math.abs(times[frame - first] - now) <= FAR_S);
   }
 
+  // A frame that nobody could see must not count as checked.
+  isUnseen() {
+    const { isMissing, video } = this.app.player, isUnseen = isMissing || video.error;
+    if (isUnseen) this.app.say("The picture did not load, so it cannot be checked. Reload the page.");
+    return isUnseen;
+  }
+
   finish() {
+    if (this.isUnseen()) return;
     const { frame } = this.app, isChecked = this.sheet.checked.has(frame);
     if (!isChecked && !this.suggestions.isKnown(frame)) return this.app.say("Still looking at this frame. Try again in a moment, or switch the suggestions off.");
     if (!isChecked && !this.items.length) return this.app.say("There is no box here. If that is right, mark the frame as empty.");
@@ -205,6 +213,7 @@ class BoxTool {
   }
 
   markEmpty() {
+    if (this.isUnseen()) return;
     const { frame } = this.app;
     this.commit([...this.sheet.boxesOn(frame).map((item) => change("box", item, null)), ...this.check(frame)]);
     this.goOn(1);

@@ -45,7 +45,7 @@ class StillsPlayer extends Player {
     this.picture.replaceWith(shown);
     [this.info.width, this.info.height] = this.info.sizes[index];
     this.root.style.setProperty("--aspect", this.info.width / this.info.height);
-    Object.assign(this, { picture: shown, shown: index, wanted: null });
+    Object.assign(this, { picture: shown, shown: index, wanted: null, isMissing: !picture });
     this.draw();
     if (index < this.last) this.fetch(index + 1);
   }

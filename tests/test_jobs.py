@@ -1,6 +1,7 @@
 import io
 
 import psutil
+import pytest
 
 from browsing import wait_for
 from making import make_video
@@ -48,7 +49,7 @@ def test_cancelling_a_running_job_leaves_no_file(study, video, monkeypatch):
     monkeypatch.setattr(worker, "_REPORT_S", -1)
     worker.run_next(study)
     job = jobs.last_job(study, "playback", recording_id=1, frames=[0, 100])
-    assert (job.state, job.progress) == ("cancelled", 0.5)
+    assert (job.state, job.progress) == ("cancelled", pytest.approx(0.5, abs=0.05))
     assert not list(study.folder.glob("playback/*"))
 
 

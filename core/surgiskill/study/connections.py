@@ -22,6 +22,7 @@ _PRAGMAS = [
     "foreign_keys = on",
     "synchronous = full",  # a commit is on the disk before anyone is told that it is saved
     "fullfsync = on",  # without which macOS leaves it in the drive's cache
+    "recursive_triggers = on",
     "secure_delete = on",
 ]
 

@@ -61,7 +61,9 @@ def apply_edit(
         editor = _Editor(db, sheet, person, kinds, span_s)
         lines = [_apply(editor, change) for change in changes]
         if has_ranges:
-            lines.append(_check_overlaps(editor, [change["key"] for change in changes]))
+            lines.append(
+                _check_overlaps(editor, [c["key"] for c in changes if c["type"] == "range"])
+            )
         if person.role != RESEARCHER and any(change["type"] != "hand_in" for change in changes):
             lines.append(_reopen(editor, RANGES if has_ranges else BOXES))
         notice = " ".join(dict.fromkeys(filter(None, lines)))

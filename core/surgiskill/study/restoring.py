@@ -32,7 +32,8 @@ _KEPT = (
     "_sqlite_migrations",
     "sqlite_sequence",
 )
-_MERGE = """
+_HERE = "('address', 'backup_folder', 'cluster')"  # settings that are of one computer and one time
+_MERGE = f"""
     delete from main.people as now where exists (
         select 1 from backup.people as earlier
         where (earlier.id = now.id) != (earlier.folded_name = now.folded_name)
@@ -40,7 +41,7 @@ _MERGE = """
     delete from main.links where person_id not in (select id from main.people);
     delete from main.sessions where token_hash not in (select token_hash from main.links);
     insert or ignore into main.people select * from backup.people;
-    delete from main.settings where name not in ('secret', 'address');
+    delete from main.settings where name != 'secret' and name not in {_HERE};
     insert or ignore into main.settings select * from backup.settings
 """
 
@@ -142,6 +143,8 @@ def _reset(staged: Study) -> list[str]:
         waiting = db.execute("delete from jobs where state in ('queued', 'running')").rowcount
         db.execute("delete from jobs where kind = 'playback'")  # one that failed is tried again
         db.execute("delete from copies")
+        db.execute(f"delete from settings where name in {_HERE}")
+        db.execute("delete from sessions")  # people may have signed out since
     return [f"{count(waiting, 'unfinished job')} of that time will not go on."] * bool(waiting)
 
 
@@ -190,7 +193,10 @@ def _replace(
     later_own = [study.folder / name for name in later if has_files and Path(name).parts[0] in OWN]
     for path in [*passing, *later_own]:
         remove(path)
-    notes = [f"The study as it was until now is in {kept}. People and links are as they were."]
+    notes = [
+        f"The study as it was until now is in {kept}.",
+        "People and links stay. Masks and flags went back: look at them before raters go on.",
+    ]
     if deletions:
         notes.append(f"This undid {count(deletions, 'deletion')}: see the audit log, and redo it.")
     return notes

@@ -78,7 +78,8 @@ class Study:
             explaining(self.folder),
             self._pool.lend() if self._pool else closing(connect(self.folder / DATABASE)) as own,
         ):
-            yield Database(own, execute_plugins=False)
+            # It is on already, and setting it again would drop the prepared statements.
+            yield Database(own, execute_plugins=False, recursive_triggers=False)
 
     @contextmanager
     def write(self) -> Iterator[Database]:

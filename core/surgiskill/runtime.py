@@ -1,6 +1,7 @@
 """What the detector and the gesture models share: ONNX Runtime to run, and torch to train."""
 
 import importlib.util
+import os
 from typing import TYPE_CHECKING
 
 from surgiskill.errors import InputError
@@ -18,6 +19,10 @@ def open_session(model: bytes, *, gpu: bool = True) -> "onnxruntime.InferenceSes
     # One thread for each input: callers run them side by side, which wastes less.
     options.intra_op_num_threads = 1
     options.log_severity_level = 4  # errors are raised, and need no log too
+    # A model can name another file for its weights. No file lies under this "folder".
+    options.add_session_config_entry(
+        "session.model_external_initializers_file_folder_path", os.devnull
+    )
     providers: list = ["CPUExecutionProvider"]
     if gpu and "CUDAExecutionProvider" in onnxruntime.get_available_providers():
         # The default times every algorithm for each new size of picture.

@@ -62,6 +62,8 @@ def show_release() -> None:
         "A trainee sees no score or comment until you release it, and never a rater's name. A "
         "release shows the clip as it is rated now; later ratings wait for the next one."
     )
+    states = listed["state"].value_counts()
+    st.write(" · ".join(f"**{number:,}** {state}" for state, number in states.items()))
     st.dataframe(
         listed.drop(columns="task"),
         hide_index=True,
@@ -72,7 +74,7 @@ def show_release() -> None:
     names = st.multiselect("Clips", listed["clip"], placeholder=f"All {len(listed)}")
     chosen = listed[listed["clip"].isin(names)] if names else listed
     if waiting := int((chosen["waiting"] > 0).sum()):
-        st.warning(f"Raters have not finished {count(waiting, 'clip')} of these.")
+        st.warning(f"Raters have not finished {waiting:,} of these clips.")
     if not (comments := releases.review_comments(study, chosen.index.tolist())).empty:
         st.caption("Read the comments first. One that seems to name a rater starts unticked.")
         # Ticks go by row number, so other comments get another editor.
@@ -119,7 +121,8 @@ def show_example() -> None:
         best = get_truth(study, next(iter(items)))["truth"]
         clips = clips.join(best).sort_values("truth", ascending=False, kind="stable")
     left, right = st.columns([2, 3])
-    clip = get_clip(study, left.selectbox("Clip, best rated first", clips["clip"]))
+    first = int((clips.index == present.clip.id).argmax()) if present else 0
+    clip = get_clip(study, left.selectbox("Clip, best rated first", clips["clip"], first))
     about = clips.loc[clip.id]
     if about["has_video"]:
         with right:
@@ -131,8 +134,8 @@ def show_example() -> None:
     )
     left.caption(
         "Trainees get its pictures, paths and gestures, with no sound, name, date or score. Ask "
-        "its surgeon first. The pictures are masked as set on the Masks page: watch it for names, "
-        "faces and dates that remain."
+        "its surgeon first. They get it masked: check on the Masks page that no name, face or "
+        "date remains."
     )
     if left.button("Release it as the example", type="primary"):
         examples.release_example(study, clip.id, video=video, person=current_person())

@@ -56,7 +56,9 @@ found = find_highlights(
 )
 found = found.for_trainee() if is_trainee else found
 rating = describe_rating(study, clip, target or next(iter(items), ""), released=is_trainee)
-st.info(literal(f"{found.score} {rating}"))
+# Feedback gives the newest model's estimate, which may be from the video.
+has_both = is_trainee and clips.loc[name, ["has_signals", "has_paths"]].all()
+st.info(literal(f"{'From the sensors alone. ' * bool(has_both)}{found.score} {rating}"))
 if not found.is_stable:
     st.warning(
         "The paper's formula is ill-conditioned on a trial this short, so ignore these impacts."

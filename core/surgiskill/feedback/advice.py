@@ -76,9 +76,9 @@ def gesture_tip(row: Any) -> Tip:
         "time": f"This step took you {value:.1f} s. "
         f"Experts usually take {row.low:.1f} to {row.high:.1f} s.",
         "path": f"In this step your instruments travelled {_times(value, typical)} "
-        "as far as experts' usually do.",
+        "as far as an expert's.",
         "smoothness": f"Your movement in this step had a roughness of {value:.1f}. "
-        f"Experts' is usually {typical:.1f}, and lower is smoother.",
+        f"For experts it is about {typical:.1f}, and lower is smoother.",
         "repeats": f"You had to redo this step {_often(value)}. "
         + (
             f"Experts usually do so {_often(typical)}."
@@ -97,14 +97,14 @@ def motion_tip(row: Any, moment: Span) -> Tip:
     value, typical, tool = row.value, row.typical, f"Your {name_tool(row.instrument)}"
     evidence = {
         "time": f"The task took you {value:.0f} s. Experts usually take {typical:.0f} s.",
-        "path": f"{tool} travelled {_times(value, typical)} as far as experts' usually does.",
+        "path": f"{tool} travelled {_times(value, typical)} as far as an expert's.",
         "movements": f"{tool} stopped and started {_often(value)}. "
-        f"Experts' usually does so {_often(typical)}.",
+        f"An expert's usually does so {_often(typical)}.",
         "pauses": f"{tool} stood still for {value:.0%} of the time. "
-        f"Experts' usually does for {typical:.0%}.",
-        "spread": f"{tool} ranged {_times(value, typical)} as widely as experts' usually does.",
+        f"For experts it is about {typical:.0%}.",
+        "spread": f"{tool} ranged {_times(value, typical)} as widely as an expert's.",
         "turns": f"{tool} turned sharply on {value:.0%} of its moves. "
-        f"Experts' usually does on {typical:.0%}.",
+        f"For experts it is about {typical:.0%}.",
     }[row.measure]
     action, how = _WORDS[row.measure]
     return Tip(action.capitalize(), evidence, how, moment, "motion", row.unusual, value, typical)

@@ -50,7 +50,7 @@ def learning_curves(
             )
         )
     margin, last = 0.03 * (scale[1] - scale[0]), int(cohort["attempt"].max())
-    return make_figure(
+    figure = make_figure(
         traces,
         "attempt",
         "raters' mean" if column == "rated" else "the model's estimate",
@@ -58,3 +58,4 @@ def learning_curves(
         xaxis={"dtick": 1 + last // 15, "range": [0.5, last + 0.5]},
         yaxis={"range": [scale[0] - margin, scale[1] + margin]},
     )
+    return figure.update_layout(legend_traceorder="normal")  # a filled band would reverse it

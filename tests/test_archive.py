@@ -137,13 +137,14 @@ def test_no_two_recordings_share_a_folder(names):
 
 
 def test_a_crash_or_a_hang_stops_no_other(tmp_path, monkeypatch):
-    monkeypatch.setattr(processes, "STALL_MINUTES", 3 / 60)
     tasks = [act(acting.warn), act(acting.fail), act(acting.crash)]
     with pytest.warns(InputWarning, match="odd"):
-        problems = run_tasks([*tasks, stall(tmp_path / "pid")], None, processes=2)
+        problems = run_tasks(tasks, None, processes=2)
+    monkeypatch.setattr(processes, "STALL_MINUTES", 0.01)
+    problems |= run_tasks([stall(tmp_path / "pid")], None)
     for problem, cause in zip(problems.values(), ["a fault", "crashed", "still"], strict=True):
         assert cause in problem
-    assert has_ended(tmp_path / "pid")
+    assert not [p for p in psutil.Process().children() if processes.__name__ in p.cmdline()]
 
 
 def test_processes_end_with_a_run_that_is_stopped_or_killed(tmp_path):

@@ -162,10 +162,10 @@ def connect(cluster: Cluster) -> Client:
             direct_to_workers=False,  # so that this computer has to reach the scheduler only
         )
     except OSError as error:
-        raise InputError(f"{cluster.scheduler}: {why_unreachable(error)}.") from error
+        raise InputError(f"{cluster.scheduler}: {_why_unreachable(error)}.") from error
 
 
-def why_unreachable(error: BaseException | None) -> str:
+def _why_unreachable(error: BaseException | None) -> str:
     while error and not isinstance(error, ssl.SSLError):
         error = error.__cause__ or error.__context__
     if error:

@@ -169,7 +169,7 @@ def _describe(path: Path, folder: Path) -> dict:
 
 @contextmanager
 def _holding(out: Path) -> Iterator[None]:
-    out.mkdir(parents=True, exist_ok=True)
+    out.mkdir(mode=0o700, parents=True, exist_ok=True)  # files' names may be patients'
     try:
         held = FileLock(out / ".lock").acquire(blocking=False)
     except Timeout as error:

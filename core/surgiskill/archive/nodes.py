@@ -16,7 +16,7 @@ from distributed import Scheduler, Security, Worker
 from distributed.utils import get_ip
 
 from surgiskill.archive.address import Cluster
-from surgiskill.archive.cluster import why_unreachable
+from surgiskill.archive.cluster import connect
 from surgiskill.archive.local import count_processes
 from surgiskill.errors import InputError
 
@@ -48,12 +48,7 @@ def run_scheduler(cluster: Cluster, started: Callable[[str], object] = print) ->
     """Until it is interrupted. `started` is told its address."""
     if cluster.host in ("0.0.0.0", "::"):
         raise InputError(f"{cluster.scheduler}: give the name or address that workers will use.")
-    try:
-        _run(lambda: _Scheduler(host=cluster.scheduler, security=cluster.security()), started)
-    except RuntimeError as error:
-        raise InputError(
-            f"{cluster.scheduler}: cannot listen there ({error.__cause__})."
-        ) from error
+    _run(lambda: _Scheduler(host=cluster.scheduler, security=cluster.security()), started)
 
 
 def run_worker(
@@ -74,11 +69,8 @@ def run_worker(
             memory_limit=0,  # or else Dask may spill results to the disk
         )
 
-    try:
-        _run(make, started)
-    except RuntimeError as error:
-        cause = f"port {port} is not free, or " * bool(port) + why_unreachable(error)
-        raise InputError(f"{cluster.scheduler}: {cause}.") from error
+    connect(cluster).close()  # a worker would try for ever, also with the wrong key
+    _run(make, started)
 
 
 def _run(make: Callable[[], Scheduler | Worker], started: Callable[[str], object]) -> None:
@@ -88,5 +80,8 @@ def _run(make: Callable[[], Scheduler | Worker], started: Callable[[str], object
             await node.finished()
 
     signal.signal(signal.SIGTERM, lambda *_: signal.raise_signal(signal.SIGINT))
-    with dask.config.set(_SETTINGS), suppress(KeyboardInterrupt):
-        asyncio.run(serve())
+    try:
+        with dask.config.set(_SETTINGS), suppress(KeyboardInterrupt):
+            asyncio.run(serve())
+    except RuntimeError as error:  # how Dask wraps a failure to start
+        raise InputError(f"Cannot listen: {error.__cause__ or error}.") from error

@@ -145,6 +145,8 @@ def _load(path: Path) -> Any:
 
 
 def _serve() -> None:
+    if sys.platform != "win32":
+        os.nice(5)  # a server on this computer comes first, and so does storing the results
     replies = os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)  # whatever a library prints stays out of the replies
     # Its input closes when the parent ends, however that happens.

@@ -73,7 +73,11 @@ def analyze_clips(
     detector = get_detector(study) if table["has_video"].any() else None
 
     def keep(clip_id: int, analysis: "Analysis") -> None:
-        result.clips += store_analysis(study, clip_id, analysis)
+        from surgiskill.study.box_measures import box_table  # it imports this module
+
+        if store_analysis(study, clip_id, analysis):
+            result.clips += 1
+            box_table(study, list_clips(study, only=clip_id))  # now, so that no page waits for it
 
     tasks = {
         i: Task(name, duration_s, partial(_prepare, study, i), partial(keep, i))

@@ -9,7 +9,7 @@ import pandas as pd
 from scipy.spatial.distance import cdist
 
 from surgiskill.skill.candidates import is_course, list_candidates, make_views
-from surgiskill.skill.data import MIN_GROUPS, SEED, find_groups
+from surgiskill.skill.data import MIN_GROUPS, SEED, VIDEO, find_groups, source_of
 from surgiskill.skill.model import LIMIT, describe_inputs, standardise, take_inputs
 from surgiskill.skill.ridge import HeldOut, solve
 
@@ -18,6 +18,7 @@ INNER_FOLDS = 8
 MAX_ROWS = 240  # that weigh the candidates; all rows fit them
 _LEAST_SHARE = 1e-3
 _NEAREST = 8  # likeness falls with this power of the squared distance
+_MOST_HABIT = 9  # times the variance within a surgeon
 
 
 @dataclass(frozen=True)
@@ -50,7 +51,7 @@ class Ensemble:
         self.standard[:, ~self.standard[:count].any(axis=0)] = 0
         self.views = make_views(columns, self.deviations, self.standard[:count])
         self.viewed = {family: self.standard @ view for family, view in self.views.items()}
-        self.is_style = ~is_course(columns)
+        self.is_style, self.is_video = ~is_course(columns), source_of(clips) == VIDEO
         self.candidates = list_candidates(
             has_signals=not self.is_style.all(),
             is_small=count < SMALL_CLIPS or len(set(self.groups[:count])) < SMALL_GROUPS,
@@ -80,13 +81,16 @@ class Ensemble:
             average = self.for_new_surgeons()
             return standard @ average.coefficients + average.intercepts
         own, likeness = self.rows[self.is_own], np.zeros((len(self.rows), len(self.rows)))
-        styles = self.standard[: self.count, self.is_style]
+        styles, weights = self.standard[: self.count, self.is_style], np.ones(1)
+        if self.is_video:  # much of what boxes do is the detector's noise
+            weights = weigh_habits(styles, self.groups[: self.count])
+        styles = styles * weights
         distances = cdist(styles[own], styles[own], "sqeuclidean")
         np.fill_diagonal(distances, np.inf)
         likeness[: len(own), : len(own)] = _share(distances)
         errors = self._held_out.each_out(likeness)[:, self.is_own] - self.truth[own]
         average = self._average(_weigh(errors, len(own)))
-        likeness = _share(cdist(standard[:, self.is_style], styles, "sqeuclidean"))
+        likeness = _share(cdist(standard[:, self.is_style] * weights, styles, "sqeuclidean"))
         return standard @ average.coefficients + average.intercepts + likeness @ average.levels
 
     def validate(self) -> pd.DataFrame | None:
@@ -156,6 +160,16 @@ def _weigh(errors: np.ndarray, groups: int) -> np.ndarray:
     losses = np.square(errors).sum(axis=(1, 2)) + 1e-12
     shares = (losses.min() / losses) ** (groups / 2)
     return shares / shares.sum()
+
+
+def weigh_habits(inputs: np.ndarray, groups: np.ndarray) -> np.ndarray:
+    """Each input's SD between surgeons over that within one. With nothing to go by, 1."""
+    if not (repeats := len(groups) - len(set(groups))):
+        return np.ones(inputs.shape[1])
+    means = pd.DataFrame(inputs).groupby(groups).transform("mean").to_numpy()
+    within = np.square(inputs - means).sum(axis=0) / repeats
+    ratios = inputs.var(axis=0, ddof=1) / (within + 1e-9) - 1
+    return np.sqrt(ratios.clip(0, _MOST_HABIT))
 
 
 def _share(distances: np.ndarray) -> np.ndarray:

@@ -2,6 +2,7 @@
 
 import random
 import shutil
+import struct
 from pathlib import Path
 
 import numpy as np
@@ -11,7 +12,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import surgiskill
-from making import boxes_at, dump, make_video, number_of, numbered, read_video, write
+from making import boxes_at, dump, make_video, number_of, numbered, read_video, scene, write
 from surgiskill import InputError, InputWarning, import_path, list_clips
 from surgiskill.study import copies, jobs
 from surgiskill.study.clips import get_clip
@@ -19,6 +20,7 @@ from surgiskill.study.pictures import read_frames
 from surgiskill.study.recordings import get_recording, save_upload
 from surgiskill.study.worker import run_next
 from surgiskill.video.decode import Scan, read_pictures, read_timeline
+from surgiskill.video.joints import run_on
 from surgiskill.video.parts import group_parts, one_recording
 from surgiskill.video.playback import write_playback
 from surgiskill.video.probe import probe
@@ -149,6 +151,8 @@ def test_a_stream_split_between_keyframes_keeps_its_times(tmp_path):
     middle = len(content) * 2 // 5 // 188 * 188
     for part, own in zip(parts, [content[:middle], content[middle:]], strict=True):
         part.write_bytes(own)
+    named = [shutil.copy(part, part.with_stem(f"part{part.stem}")) for part in parts]
+    assert run_on(named)
     scan = Scan(probe(parts))
     seen = [(p.time_s, number_of(p.to_rgb(320, 180))) for p in scan]
     assert 75 < len(seen) < 100 and seen[-1] == (pytest.approx(3.96), 99)
@@ -170,10 +174,10 @@ def test_analyze_takes_the_parts_of_one_recording(tmp_path, cli):
 
 
 def test_a_folder_of_parts_is_one_recording(study, tmp_path, cli):
-    parts = make_parts(tmp_path / "in", [f"op_part{i}.mp4" for i in range(1, 12)], frames=3)
+    parts = make_parts(tmp_path / "in", [f"op_part{i}of11.mp4" for i in range(1, 12)], frames=3)
     before = [part.read_bytes() for part in parts]
     status, output, _ = cli("import", tmp_path / "in", "--study", study.folder)
-    assert status == 0 and "Added 1 video" in output and "op_part9.mp4 + op_part10.mp4" in output
+    assert status == 0 and "Added 1 video" in output and "9of11.mp4 + op_part10of" in output
     assert shown(study, "op") == list(range(33))
     held = dump(study)
     import_path(study, tmp_path / "in")
@@ -187,16 +191,16 @@ def test_a_folder_of_parts_is_one_recording(study, tmp_path, cli):
     boxes = write(tmp_path / "b.csv", "source,frame,label,x1,y1,x2,y2\nop,31,hook,1,1,50,50")
     import_path(study, boxes)
     surgiskill.export_annotations(study, tmp_path / "coco", "coco")
-    (exported,) = (tmp_path / "coco").rglob("op*31.jpg")
+    (exported,) = (tmp_path / "coco").rglob("*frame_000031.jpg")
     assert number_of(read_video(exported)[0][1]) == 31
 
     moved = (tmp_path / "in").rename(tmp_path / "moved")
-    with pytest.raises(InputError, match=r"op_part1\.mp4: has moved"):
+    with pytest.raises(InputError, match=r"op_part1of11\.mp4: has moved"):
         get_recording(study, 1).check_file()
     assert import_path(study, moved).recordings == 0
     get_recording(study, 1).check_file()
-    make_video(moved / "op_part4.mp4", frames=2)
-    with pytest.raises(InputError, match=r"op_part4\.mp4: has changed"):
+    make_video(moved / "op_part4of11.mp4", frames=2)
+    with pytest.raises(InputError, match=r"op_part4of11\.mp4: has changed"):
         get_recording(study, 1).check_file()
 
 
@@ -268,6 +272,42 @@ def test_a_manifests_rows_are_otherwise_clips_of_their_own(study, tmp_path):
     make_parts(tmp_path, ["part1.mp4", "part2.mp4", "part3.mp4"], frames=2)
     rows = "part1.mp4,3\npart2.mp4,3\npart3.mp4,4"
     assert import_path(study, write(manifest, f"file,score\n{rows}")).ratings == 3
+
+
+def moving(path, start, made=None):
+    """An instrument that moves slowly over one background, as on a bench."""
+    make_video(path, [scene(start + 0.002 * i)[0] for i in range(20)])
+    if made:  # in a MOV's header, as seconds from 1904
+        content = bytearray(path.read_bytes())
+        struct.pack_into(">I", content, content.rindex(b"mvhd") + 8, 3_800_000_000 + made)
+        path.write_bytes(content)
+    return path
+
+
+@pytest.mark.parametrize("name", ["part", "knots_part"])
+def test_participants_are_not_taken_for_parts(study, tmp_path, name):
+    folder = tmp_path / "in"
+    for number, start in enumerate([0.2, 0.7], 1):
+        moving(folder / f"{name}{number}.mp4", start)
+    manifest = write(folder / "m.csv", f"file\n{name}1.mp4\n{name}2.mp4")
+    for path in (folder, manifest):
+        other = surgiskill.Study(tmp_path / f"of {path.name}", create=True)
+        with pytest.warns(InputWarning, match=f"{name}2.mp4: neither its picture nor its clock"):
+            assert import_path(other, path).recordings == 2
+    assert import_path(study, folder, join=True).recordings == 1
+    assert [import_path(study, path).recordings for path in (folder, manifest)] == [0, 0]
+
+
+@pytest.mark.filterwarnings("ignore::surgiskill.InputWarning")
+def test_parts_run_on_by_their_picture_or_their_clock(tmp_path):
+    first, second = moving(tmp_path / "part1.mp4", 0.2, made=1), tmp_path / "part2.mp4"
+    assert run_on([first, moving(second, 0.24)])
+    assert run_on([first, moving(second, 0.7, made=2)])
+    assert not run_on([first, moving(second, 0.7, made=600)])
+    assert not run_on([first, moving(second, 0.7, made=1)])  # exported together
+    for path in (first, second):
+        make_video(path, [np.zeros((48, 64, 3), np.uint8)] * 9)
+    assert not run_on([first, second])
 
 
 def test_uploaded_parts_are_joined_and_kept(study, tmp_path):

@@ -22,8 +22,7 @@ from surgiskill.video.timeline import MAX_LOST_S
 
 _NEAR_S, _MOST_NEAR = 0.5, 120  # the pictures that show how fast things change at a file's end
 _SIZE = (40, 30)
-_MORE_CHANGE, _NOISE = 2, 1.0  # a factor, and shades of 255
-_BLANK_SHADES = 4
+_NOISE_SHADES, _BLANK_SHADES = 1, 4  # of 255
 
 
 class _Ends(NamedTuple):
@@ -53,7 +52,7 @@ def run_on(paths: Sequence[Path]) -> bool:
     with suppress(InputError):
         ends = zip(paths, map(_read_ends, paths), strict=True)
         for (earlier, before), (later, after) in itertools.pairwise(ends):
-            if not (_clock_runs_on(before, after) or picture_runs_on(before.last, after.first)):
+            if not (_clock_runs_on(before, after) or _picture_runs_on(before, after)):
                 message = (
                     f"{later.name}: neither its picture nor its clock runs on from "
                     f"{earlier.name}, so each file is a recording of its own. --join joins them."
@@ -70,12 +69,18 @@ def _clock_runs_on(before: _Ends, after: _Ends) -> bool:
     )
 
 
-def picture_runs_on(last: np.ndarray, first: np.ndarray) -> bool:
+def _picture_runs_on(before: _Ends, after: _Ends) -> bool:
     """The picture changes across the joint no more than it does beside it. Black is no evidence."""
+    last, first = before.last, after.first
     if not len(last) or not len(first) or min(last[0].std(), first[0].std()) < _BLANK_SHADES:
         return False
-    beside = max(abs(own - own[0]).mean(axis=(1, 2)).max() for own in (last, first))
-    return bool(abs(last[0] - first[0]).mean() <= _MORE_CHANGE * beside + _NOISE)
+    across = abs(last[0] - first[0])
+    beside = np.concatenate([abs(own - own[0]) for own in (last, first)])
+    # The median follows the background, and the mean the instruments too, which can jerk.
+    return bool(
+        np.median(across) <= np.median(beside, axis=(1, 2)).max() + _NOISE_SHADES
+        and across.mean() <= 2 * beside.mean(axis=(1, 2)).max() + _NOISE_SHADES
+    )
 
 
 def _read_ends(path: Path) -> _Ends:

@@ -67,7 +67,7 @@ def name_parts(paths: Sequence[Path]) -> Path:
 
 
 def is_surely_part(path: Path) -> bool:
-    """A camera's or a DVD's own name, or `part 1 of 2`. A bare `part1` can be a participant."""
+    """A camera's or a DVD's own name, or `part 1 of 2`. `part1` can be a participant."""
     part = _read_name(path)
     return part is not None and (part.whole[1] is not _PART or part.total > 0)
 

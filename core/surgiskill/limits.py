@@ -16,6 +16,7 @@ TABLE_LINES = 2_000_000
 TABLE_CELLS = 30_000_000
 COLUMNS = 1000
 LINE_BYTES = 100_000
+PATH_CHARACTERS = 10_000  # in a manifest, where a cell can list many files
 WORKBOOK_PART_BYTES = 10 * MB  # other than its sheets and their text
 
 # Signals
@@ -31,6 +32,7 @@ BOXES_A_FRAME = 300
 LABELS = 100
 OUTLINE_BYTES = MB
 SETTINGS_BYTES = 100_000
+YAML_BRACKETS = 200
 JSON_VALUES = 30_000_000
 XML_TAGS = 10_000_000  # of a workbook too
 XML_ATTRIBUTES = 20_000_000

@@ -17,6 +17,7 @@ from surgiskill.video.timeline import MAX_RATE_HZ, Timeline, steady_timeline
 from surgiskill.words import fold
 
 _EDGE_SLACK = 0.05  # of the picture: a detector's boxes may pass its edge a little
+_FAR_PX = 100 * limits.SIDE_PX
 _MAX_OUTSIDE = 0.01  # of the boxes
 
 
@@ -115,6 +116,8 @@ def parse_boxes(table: Table, source: str) -> pd.DataFrame:
         }
     )
     table.refuse(~boxes["frame"].between(0, 2**31), "frame", "is not a frame number")
+    for side in XYXY:
+        table.refuse(boxes[side].abs() > _FAR_PX, side, "is far outside any picture")
     table.refuse(boxes["x2"] <= boxes["x1"], "x2", "is not to the right of x1")
     table.refuse(boxes["y2"] <= boxes["y1"], "y2", "is not below y1")
     sources = table.text("source").str.casefold()

@@ -11,6 +11,7 @@ from dateutil import parser as date_parser
 from surgiskill.errors import InputError
 
 _BLANKS = ["", "-", "–", ".", "na", "n/a", "#n/a", "nan", "null", "none"]
+_LONGEST_DATE = 100
 
 
 @dataclass(frozen=True)
@@ -84,6 +85,7 @@ class Table:
         if day_first == (second > 12).any():
             unclear = first.notna() & (first != second)
             self.refuse(unclear, column, "may have the day or the month first; write YYYY-MM-DD")
+        self.refuse(text.str.len() > _LONGEST_DATE, column, "is not a date; write YYYY-MM-DD")
         dates = {}
         for line, value in text.dropna().items():
             try:

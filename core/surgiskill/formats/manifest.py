@@ -52,6 +52,12 @@ def read_manifest(
     """
     if table.cells.empty:
         raise InputError(f"{table.name}: has a header, but no rows.")
+    for column in ("file", "signals", "gestures"):
+        names = table.typed(column)
+        is_name = (names.str.len() <= limits.PATH_CHARACTERS) & ~names.str.contains(
+            "\0", regex=False
+        )
+        table.refuse(~is_name, column, "cannot be a file's name")
     if join is not False:
         table = _join_rows(
             table, lambda own: not join and stay_apart([folder / path for path in own]), bool(join)

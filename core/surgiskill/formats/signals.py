@@ -162,7 +162,8 @@ def _space_evenly(
     if is_gap.sum() > 3 and steps.sum() > 2 * step * len(steps):  # samples come in packets
         is_gap = steps > 3 * steps[is_gap].median()
         step = steps[~is_gap].mean()
-    slots = np.where(is_gap, (steps / (step or steps.mean())).round(), 1).astype(int)
+    slots = np.where(is_gap, (steps / (step or steps.mean())).round(), 1)
+    slots = slots.clip(max=limits.SIGNAL_LINES).astype(int)
     own_hz = float(f"{slots.sum() / steps.sum() * (per_second or 1):.4g}")
     if hz is None and own_hz <= 1 and not per_second:
         raise InputError(

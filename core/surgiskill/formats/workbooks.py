@@ -1,6 +1,7 @@
 """Excel workbooks, through openpyxl. It is slow to import, so each function loads it."""
 
 import io
+import itertools
 import warnings
 import zipfile
 from collections import Counter
@@ -26,7 +27,11 @@ class _Parts:
     """A workbook's zip as openpyxl sees it. That streams sheets, and holds other parts whole."""
 
     def __init__(self, file: IO[bytes], name: str) -> None:
-        self._zip, self._name, self._uses = open_zip(file, name, _MAX_PARTS), name, Counter[str]()
+        self._zip, self.filename, self._uses = (
+            open_zip(file, name, _MAX_PARTS),
+            name,
+            Counter[str](),
+        )
         self.namelist = self._zip.namelist
         size = sum(part.file_size for part in self._zip.infolist())
         limits.check_bytes(name, size, limits.TABLE_BYTES, "unpack to")
@@ -38,7 +43,7 @@ class _Parts:
                 before = b""
                 for chunk in read_chunks(content):
                     if b"<!DOCTYPE" in (before + chunk).replace(b"\0", b""):
-                        raise InputError(f"{self._name}: has a DOCTYPE, which is not allowed.")
+                        raise InputError(f"{self.filename}: has a DOCTYPE, which is not allowed.")
                     before = chunk[-20:]
                     yield chunk
 
@@ -50,7 +55,7 @@ class _Parts:
 
     def read(self, part: str) -> bytes:
         size = self._zip.getinfo(part).file_size
-        limits.check_bytes(f"{self._name}/{part}", size, limits.WORKBOOK_PART_BYTES)
+        limits.check_bytes(f"{self.filename}/{part}", size, limits.WORKBOOK_PART_BYTES)
         with self.open(part) as content:
             return content.read(size)
 
@@ -58,18 +63,15 @@ class _Parts:
 def read_sheets(path: Path, first_rows: int | None = None) -> dict[str, Rows]:
     """Each visible sheet's filled rows by their number, as text. A formula is its stored value."""
     sheets: dict[str, Rows] = {}
-    lines = cells = characters = 0
+    cells = characters = 0
     for title, number, values in _read_rows(path, first_rows):
-        lines, cells = lines + 1, cells + len(values)
-        limits.check_count(path.name, lines, limits.TABLE_LINES, "rows")
-        limits.check_count(path.name, cells, limits.TABLE_CELLS, "cells")
+        limits.check_count(path.name, cells := cells + len(values), limits.TABLE_CELLS, "cells")
         if (beyond := values[limits.COLUMNS :]).count(None) < len(beyond):
             limits.check_count(path.name, len(values), limits.COLUMNS, "columns")
-        if values:
-            row = [_as_text(value) for value in values[: limits.COLUMNS]]
-            sheets.setdefault(title, {})[number] = row
-            characters += sum(map(len, row))  # many cells can share one long text
-            limits.check_bytes(path.name, characters, limits.TABLE_BYTES, "unpack to")
+        row = ["" if value is None else _as_text(value) for value in values[: limits.COLUMNS]]
+        sheets.setdefault(title, {})[number] = row
+        characters += sum(map(len, row))  # many cells can share one long text
+        limits.check_bytes(path.name, characters, limits.TABLE_BYTES, "unpack to")
     return sheets
 
 
@@ -82,15 +84,19 @@ def _read_rows(path: Path, first_rows: int | None) -> Iterator[tuple[str, int, t
             reader = ExcelReader(file, read_only=True, data_only=True, keep_links=False)
             reader.archive = parts
             reader.read()
+            lines = 0  # a few bytes can stand for any number of empty rows
             for sheet in reader.wb.worksheets:
                 if sheet.sheet_state != "visible":
                     continue
                 sheet.reset_dimensions()  # some programs write a wrong size
-                filled = 0
-                for number, values in enumerate(sheet.values, 1):
-                    yield sheet.title, number, values
-                    if (filled := filled + bool(values)) == first_rows:
-                        break
+                rows = enumerate(itertools.islice(sheet.values, limits.TABLE_LINES + 1), 1)
+                number = filled = 0
+                for number, values in rows:
+                    if values:
+                        yield sheet.title, number, values
+                        if (filled := filled + 1) == first_rows:
+                            break
+                limits.check_count(path.name, lines := lines + number, limits.TABLE_LINES, "rows")
         except Exception as error:  # the zip, XML and cell parsers share no narrower base class
             for own in (error, error.__cause__):  # openpyxl wraps a ValueError in its own
                 if isinstance(own, InputError):
@@ -100,7 +106,7 @@ def _read_rows(path: Path, first_rows: int | None) -> Iterator[tuple[str, int, t
 
 
 def _as_text(value: Any) -> str:
-    return "" if value is None else f"{value:.15g}" if isinstance(value, float) else str(value)
+    return f"{value:.15g}" if isinstance(value, float) else str(value)
 
 
 def to_workbook(table: pd.DataFrame) -> bytes:

@@ -18,7 +18,6 @@ VIDEO_SUFFIXES = {
     *(".3gp", ".asf", ".avi", ".dv", ".flv", ".m2ts", ".m4v", ".mkv", ".mov", ".mp4"),
     *(".mpeg", ".mpg", ".mts", ".mxf", ".ogv", ".ts", ".vob", ".webm", ".wmv"),
 }
-MAX_HOURS = limits.HOURS
 _SHAPE_SLACK = 0.025  # 720×576 and 704×576 are both meant as 4:3
 # Containers only. FFmpeg also reads playlists, which would let a file fetch other files or hosts.
 _SAFE = {
@@ -50,6 +49,7 @@ def open_stream(path: Path) -> Iterator[tuple[InputContainer, VideoStream]]:
     """The file and its picture stream. FFmpeg's errors become an InputError."""
     if not os.path.isfile(path):  # noqa: PTH113 (it takes any name, however long)
         raise InputError(f"{path.name}: there is no such file.")
+    streams = []
     try:
         with av.open(path, options=_SAFE | _DECODING) as container:
             cover = av.stream.Disposition.attached_pic
@@ -62,6 +62,9 @@ def open_stream(path: Path) -> Iterator[tuple[InputContainer, VideoStream]]:
             streams[0].cctx.options = dict(_DECODING)
             yield container, streams[0]
     except av.FFmpegError as error:
+        if streams and isinstance(error, av.error.ArgumentError):  # all that max_pixels gives
+            cause = f"is damaged, or its pictures are over {limits.SIDE_PX} pixels a side"
+            raise InputError(f"{path.name}: {cause}.") from error
         raise InputError(f"{path.name}: {_cause(path, error)}.") from error
 
 

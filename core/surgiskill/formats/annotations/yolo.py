@@ -93,9 +93,12 @@ def _read_names(dataset: Dataset, path: Path) -> tuple[dict[int, str], bool]:
     name = dataset.name(path)
     if path.suffix.lower() not in (".yaml", ".yml"):
         return dict(enumerate(line for _, line in dataset.lines(path))), False
+    text = dataset.text(path)
+    # PyYAML's time grows with the square of how deeply they are nested.
+    limits.check_count(name, text.count("[") + text.count("{"), limits.YAML_BRACKETS, "brackets")
     try:
         # BaseLoader builds only text, lists and maps, so a class named `no` stays text.
-        content = yaml.load(dataset.text(path), yaml.BaseLoader)
+        content = yaml.load(text, yaml.BaseLoader)
     except (yaml.YAMLError, RecursionError) as error:
         line = f", line {mark.line + 1}" if (mark := getattr(error, "problem_mark", None)) else ""
         cause = getattr(error, "problem", None) or "it cannot be read"

@@ -12,7 +12,7 @@ import httpx2 as httpx
 import psutil
 
 import surgiskill
-from browsing import free_port, signed_in, wait_for
+from browsing import free_port, signed_in
 from making import make_video, write
 from surgiskill.cli import main
 from surgiskill.study import jobs
@@ -66,15 +66,16 @@ class Saver:
 class Rig:
     """A study's server on a fixed port, with each rater saving answers and boxes."""
 
-    def __init__(self, study, seed):
+    def __init__(self, study, seed, patience_s=120):
         self.study, self.port, self.rng = study, free_port(), random.Random(seed)
+        self.patience_s = patience_s
         self.server, self.answerers, self.drawers, self._clients = None, [], [], ExitStack()
 
     def __enter__(self):
         self.start()
         for name in RATERS:
             link = surgiskill.invite(self.study, name)
-            client = self._clients.enter_context(signed_in(link, timeout=120))
+            client = self._clients.enter_context(signed_in(link, timeout=self.patience_s))
             self.answerers.append(Saver(client, "/api/rate", self._answers(name)))
             self.drawers.append(Saver(client, "/api/sheets", self._boxes(name)))
         return self
@@ -111,12 +112,12 @@ class Rig:
         self.server = _FORKS.Process(target=_serve, args=(self.study.folder, self.port))
         self.server.start()
         if wait:
-            wait_for(self._is_up)
+            self.wait(self._is_up)
 
     def _is_up(self):
         assert self.server.is_alive(), "The server did not start."
-        with suppress(httpx.TransportError):
-            return httpx.get(f"http://127.0.0.1:{self.port}/_stcore/health", trust_env=False)
+        # It listens before it is ready, and requests wait; the worker starts last.
+        return psutil.Process(self.server.pid).children()
 
     def kill(self):
         """SIGKILL for the server and its worker, either one first."""
@@ -128,7 +129,7 @@ class Rig:
             with suppress(psutil.NoSuchProcess):
                 process.kill()
         self.server.join()
-        wait_for(lambda: not any(map(_is_working, victims)))
+        self.wait(lambda: not any(map(_is_working, victims)))
 
     @contextmanager
     def saving(self):
@@ -156,10 +157,10 @@ class Rig:
     def crash(self, *, during_job):
         """Kill the running server and its worker, a random number of saves from now."""
         if during_job:
-            wait_for(self._has_job_moved())
+            self.wait(self._has_job_moved())
         enough = self.count() + self.rng.randint(1, 60)
         with self.saving():
-            wait_for(lambda: self.count() >= enough)
+            self.wait(lambda: self.count() >= enough)
             time.sleep(self.rng.uniform(0, 0.05))
             self.kill()
 
@@ -207,15 +208,15 @@ class Rig:
     def settle(self):
         """On a running server, what waits gets saved, and the jobs end."""
         assert all(saver.save() for saver in self.savers)
-        while waiting := self.count_jobs():
-            wait_for(lambda: self.count_jobs() < waiting or self._is_moving())
+        self.wait(lambda: not self.count_jobs())
         self.verify()
         assert not list(self.study.folder.glob("playback/.*"))
 
-    def _is_moving(self):
-        before = jobs.open_jobs(self.study)
-        time.sleep(0.2)
-        return jobs.open_jobs(self.study) != before
+    def wait(self, condition):
+        deadline = time.monotonic() + self.patience_s
+        while not condition():
+            assert time.monotonic() < deadline, "It never happened."
+            time.sleep(0.05)
 
 
 def _is_working(process):

@@ -27,8 +27,8 @@ def show_safekeeping(study: Study) -> None:
                 raise InputError("Type the folder that the backup should go to.")
             with st.spinner("Backing up. People can go on working."):
                 made = backup_study(study, _path(typed))
-                study.set_setting(_FOLDER, str(made.path.parent))
             _show(str(made), made.problems)
+            study.set_setting(_FOLDER, str(made.path.parent))
     with st.form("check", border=False), showing_errors():
         typed = st.text_input("Folder to search for moved videos", placeholder="Optional")
         if st.form_submit_button("Check the study"):

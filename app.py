@@ -6,6 +6,7 @@ import streamlit as st
 from starlette.middleware import Middleware
 
 from surgiskill.resources import ROOT
+from surgiskill.study import audit
 from surgiskill.study.people import RATER, RESEARCHER, TRAINEE, Person
 from surgiskill.study.sheets import own_sheets
 from surgiskill.ui.gate import Gate
@@ -16,8 +17,8 @@ from surgiskill.ui.served import current_study
 from surgiskill.ui.session import current_person, showing_errors
 
 PAGES = {
-    RESEARCHER: "study people rubrics rounds rate agreement cohort annotate detector "
-    "operations tracking motion models highlights",
+    RESEARCHER: "study masks people rubrics rounds rate agreement cohort annotate detector "
+    "operations tracking motion models highlights privacy",
     TRAINEE: "feedback highlights",
 }
 
@@ -48,6 +49,7 @@ def main() -> None:
     body = st.container()
     st.html(f'<p class="who">{escape(person.name)} · <a href="signout">Sign out</a></p>')
     with body, showing_errors():
+        audit.record(current_study(), audit.VIEW, f"{page.title} page")
         page.run()
 
 

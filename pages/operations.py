@@ -37,7 +37,8 @@ if whole is None or whole["detector"] is None:
     busy = is_active("operation", recording_id=recording_id)
     if st.button("Find the instruments", type="primary", disabled=busy):
         if recording.has_pictures:
-            ask_for_playback(study, recording_id, range(len(recording.timeline.times)))
+            frames = range(len(recording.timeline.times))
+            ask_for_playback(study, recording_id, frames, masked=False)
         start("operation", f"Analysing {recording.video.path.stem}", recording_id=recording_id)
     st.stop()
 

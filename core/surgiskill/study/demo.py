@@ -20,6 +20,7 @@ from surgiskill.study.clips import get_clip
 from surgiskill.study.copies import make_playback
 from surgiskill.study.examples import release_example
 from surgiskill.study.importing import import_path
+from surgiskill.study.mask_review import clear_mask, list_masks
 from surgiskill.study.people import TRAINEE, add_person, get_owner, get_person
 from surgiskill.study.releases import release_ratings
 from surgiskill.study.rounds import create_round
@@ -80,6 +81,8 @@ def _build(study: Study, progress: Progress) -> None:
             rated[name] = skill
     write_csv(pd.DataFrame(manifest), files / "manifest.csv")
     import_path(study, files / "manifest.csv")
+    for recording_id in list_masks(study).index:  # their one caption says that they are simulated
+        clear_mask(study, recording_id)
     _simulate_round(study, rated, rng)
     analyze_clips(study, progress=part_of(progress, 0.6, 0.95))
     for source in reversed(SOURCES):

@@ -1,6 +1,6 @@
 """Write MP4 files that every browser plays and seeks exactly."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from fractions import Fraction
 from pathlib import Path
 
@@ -25,17 +25,20 @@ def write_mp4(
     pictures: Iterable[tuple[float, np.ndarray | av.VideoFrame]],
     size: tuple[int, int],
     fps: float,
+    retouch: Callable[[av.VideoFrame], None] | None = None,
 ) -> None:
     """Write each picture at its time in seconds, with no audio or metadata. Arrays are RGB.
 
-    `fps` only sets how long the last picture lasts.
+    `fps` only sets how long the last picture lasts. `retouch` gets each picture, as yuv420p,
+    before the next one is asked for.
     """
     options = {"movflags": "faststart", "fflags": "bitexact"}
     with replacing(path) as partial, av.open(partial, "w", "mp4", options) as file:
         stream = file.add_stream(
             "libx264",
             rate=Fraction(fps).limit_denominator(1001),
-            options={"preset": "superfast", "crf": "21", "g": "15", "bf": "0"},
+            # Closed captions travel with decoded pictures, and `a53cc` would write them again.
+            options={"preset": "superfast", "crf": "21", "g": "15", "bf": "0", "a53cc": "0"},
         )
         codec, stream.time_base = stream.cctx, _TICK
         codec.width, codec.height = size
@@ -60,6 +63,8 @@ def write_mp4(
                 dst_color_range="MPEG",
                 threads=1,
             )
+            if retouch:
+                retouch(frame)
             frame.pts, frame.time_base = round(time_s / _TICK), _TICK
             frame.pict_type = av.video.frame.PictureType.NONE  # or the source's keyframes hold
             mux(stream.encode(frame))

@@ -47,6 +47,7 @@ def write_overlay(
     tracks: pd.DataFrame,
     path: Path,
     progress: Progress = no_progress,
+    mask: pd.DataFrame | None = None,
 ) -> None:
     """A playback copy with the tracks drawn in."""
     shown = fill_frames(tracks, timeline)
@@ -61,7 +62,7 @@ def write_overlay(
             recent = slice(max(0, trail_start - track.first_frame), frame - track.first_frame + 1)
             _draw_track(picture, track, track.boxes[recent] * scale)
 
-    write_playback(video, timeline, frames, path, draw=draw, progress=progress)
+    write_playback(video, timeline, frames, path, mask=mask, draw=draw, progress=progress)
 
 
 def _draw_track(picture: np.ndarray, track: ShownTrack, boxes: np.ndarray) -> None:

@@ -10,6 +10,7 @@ from typing import Any
 import pandas as pd
 from filelock import FileLock
 from sqlite_utils import Database
+from sqlite_utils.utils import dedupe_keys
 
 from surgiskill.errors import InputError
 from surgiskill.files import replacing
@@ -93,7 +94,9 @@ class Study:
 
     def rows(self, sql: str, values: Sequence = ()) -> list[dict[str, Any]]:
         with self.read() as db:
-            return list(db.query(sql, values))
+            cursor = db.conn.execute(sql, values)  # `db.query` would add two statements to each
+            names = dedupe_keys(column[0] for column in cursor.description)
+            return [dict(zip(names, row, strict=True)) for row in cursor]
 
     def row(self, sql: str, values: Sequence = ()) -> dict[str, Any] | None:
         return next(iter(self.rows(sql, values)), None)

@@ -1,9 +1,10 @@
 """What the routes share."""
 
 import logging
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 
 import numpy as np
+from anyio import CapacityLimiter, to_thread
 from starlette.concurrency import run_in_threadpool
 from starlette.exceptions import HTTPException
 from starlette.requests import Request
@@ -16,6 +17,16 @@ from surgiskill.study.recordings import Recording
 from surgiskill.ui.served import current_study
 
 PRIVATE = {"cache-control": "no-store"}
+_FETCHES = CapacityLimiter(2)
+
+
+def behind_saves(route: Callable[[Request], Response]) -> Callable[[Request], Awaitable[Response]]:
+    """For what pages fetch ahead of need. Few run at once, so that in a rush saves stay quick."""
+
+    async def queued(request: Request) -> Response:
+        return await to_thread.run_sync(route, request, limiter=_FETCHES)
+
+    return queued
 
 
 def person_of(request: Request, *roles: str) -> Person:

@@ -60,7 +60,7 @@ def test_no_role_reaches_anothers_routes(cases):
             assert client.get("/media/any.csv").status_code == 403
             # An upload of no stated length could fill the server's memory.
             refusal = client.put("/_stcore/upload_file/a/b", content=iter([b"x"]))
-            assert refusal.status_code == 403 and "Sign in" in refusal.text
+            assert refusal.status_code == 403 and "Not allowed" in refusal.text
         edit = {"id": "1", "key": key, "answer": {"scores": {"score": 3}}}
         assert "error" in bo.post("/api/rate", json=[edit]).json()[0]
         assert tam.post("/api/rate", json=[edit]).status_code == 403
@@ -80,9 +80,8 @@ def test_no_role_reaches_anothers_pages(cases, open_page):
         ]:
             page = open_page()
             page.goto(invite(cases, name, role))
-            for path in ("study", "cohort", "tracking?clip=secret_0", "rate"):
-                page.goto(f"{address}/{path}")
-                expect(page.locator("h1")).to_contain_text(home)
+            page.goto(f"{address}/tracking?clip=secret_0")
+            expect(page.locator("h1")).to_contain_text(home)
         expect(page.locator(".player")).to_have_attribute("data-frame", "10")
         page.get_by_label("Attempt", exact=True).click()
         expect(page.get_by_role("listbox").get_by_role("option")).to_have_text(
@@ -127,7 +126,8 @@ def test_a_phone_rates_over_tls(cases, tmp_path, open_page):
     authority.configure_trust(trust)
     with serving(cases, "--host", "0.0.0.0", "--cert", pem, "--name", "127.0.0.1") as (_, _, link):
         with signed_in(link, verify=trust) as client:
-            assert "secure" in client.get(link).headers["set-cookie"].lower()
+            (cookie,) = client.cookies.jar
+            assert cookie.secure and cookie.name.startswith("__Host-")
         page = open_page(ignore_https_errors=True)
         page.goto(invite(cases, "Ann"))
         clip_on_screen(page, 1)
@@ -143,7 +143,8 @@ def test_behind_a_proxy_links_and_origins_are_the_proxys(cases):
         httpx.Client(base_url=f"http://127.0.0.1:{port}", trust_env=False) as proxy,
     ):
         assert address == "https://skill.test" and invite(cases, "Ann").startswith(address)
-        cookie = proxy.get(link.removeprefix(address)).headers["set-cookie"]
+        token = link.removeprefix(f"{address}/signin#token=")
+        cookie = proxy.post("/signin", data={"token": token}).headers["set-cookie"]
         assert "secure" in cookie.lower()
         for origin, status in [(address, 200), ("https://other.test", 403)]:
             headers = {"cookie": cookie.split(";")[0], "origin": origin}

@@ -44,7 +44,7 @@ _HEADERS = {
     ),
     # A page of another host in the hospital's domain is sent the cookie, and could play a video.
     "cross-origin-resource-policy": "same-origin",
-    "referrer-policy": "same-origin",
+    "referrer-policy": "strict-origin",  # proxies log it, and a page's address can name a clip
     "x-content-type-options": "nosniff",
 }
 
@@ -101,9 +101,9 @@ def _is_foreign(connection: HTTPConnection, path: str) -> bool:
     Browsers send at least one of these headers with each write and WebSocket.
     """
     headers, served = connection.headers, served_parts()
-    own = [f"{served.scheme}://{host}" for host in (served.netloc, headers.get("host"))]
-    if headers.get("origin", own[0]) not in own:
-        return True
+    if "origin" in headers:
+        hosts = served.netloc, headers.get("host")
+        return headers["origin"] not in [f"{served.scheme}://{host}" for host in hosts]
     is_link = (
         connection.scope.get("method") == "GET"
         and headers.get("sec-fetch-dest") == "document"

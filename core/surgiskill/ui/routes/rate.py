@@ -1,7 +1,5 @@
 """What the Rate page asks for. An assignment's random key is all that names a clip here."""
 
-from dataclasses import asdict
-
 from starlette.exceptions import HTTPException
 from starlette.requests import Request
 from starlette.responses import JSONResponse, Response
@@ -12,13 +10,21 @@ from surgiskill.study.assignments import find_range, get_queue, save_answer
 from surgiskill.study.copies import find_playback
 from surgiskill.study.people import RATER, RESEARCHER
 from surgiskill.study.recordings import get_recording
-from surgiskill.ui.routes.replies import PRIVATE, apply_edits, person_of, send_copy, send_frames
+from surgiskill.ui.routes.replies import (
+    PRIVATE,
+    apply_edits,
+    behind_saves,
+    person_of,
+    send_copy,
+    send_frames,
+)
 from surgiskill.ui.served import current_study
 
 
+@behind_saves
 def queue(request: Request) -> Response:
     found = get_queue(current_study(), person_of(request, RATER, RESEARCHER))
-    return JSONResponse(asdict(found), headers=PRIVATE)
+    return JSONResponse(vars(found), headers=PRIVATE)
 
 
 async def save(request: Request) -> Response:
@@ -32,6 +38,7 @@ async def save(request: Request) -> Response:
     return await apply_edits(request, apply)
 
 
+@behind_saves
 def video(request: Request) -> Response:
     recording_id, shown = _range(request)
     response = send_copy(find_playback(current_study(), recording_id, shown))
@@ -42,6 +49,7 @@ def video(request: Request) -> Response:
     return response
 
 
+@behind_saves
 def frames(request: Request) -> Response:
     recording_id, shown = _range(request)
     return send_frames(get_recording(current_study(), recording_id), shown, blind=True)

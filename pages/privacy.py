@@ -26,7 +26,7 @@ def name_recording(recording_id: int) -> str:
 
 def show_log() -> None:
     with st.container(horizontal=True):
-        chosen = {
+        chosen: dict = {
             "action": st.selectbox("Action", ACTIONS, None, placeholder="All"),
             "person": st.selectbox("Person", list_people(study)["name"], None, placeholder="All"),
             "recording": st.selectbox(

@@ -23,10 +23,10 @@ import surgiskill
 from browsing import download, go, press, serving, signed_in
 from making import dump, make_video, numbered, write, write_files, write_signal
 from surgiskill import InputError, InputWarning, Signal, export_annotations, import_path
-from surgiskill.rating.answers import Answer
+from surgiskill.rating.answers import IDENTIFIABLE, Answer
 from surgiskill.resources import STARTER_DETECTOR
 from surgiskill.study import audit, jobs
-from surgiskill.study.assignments import save_answer
+from surgiskill.study.assignments import find_range, save_answer
 from surgiskill.study.audit_log import get_audit_log
 from surgiskill.study.clips import edit_clips, get_clip
 from surgiskill.study.copies import make_playback
@@ -257,6 +257,19 @@ def test_a_deleted_rater_takes_their_work_along_and_nobody_elses(named):
     for name, message in [("owner", "cannot be deleted"), (RATER, "no person, rater or surgeon")]:
         with pytest.raises(InputError, match=message):
             plan_deletion(named, person=name)
+
+
+def test_a_clip_stays_held_back_when_the_rater_who_flagged_it_is_deleted(named):
+    sql = "select key from assignments where person_id = ? and clip_id = 1"
+    first, second = get_person(named, f"Ann {RATER}"), get_person(named, SECOND)
+    answer = Answer({"score": 1}, [IDENTIFIABLE], [{"time_s": 0, "text": "unrepeatable"}])
+    save_answer(named, second, named.rows(sql, [second.id])[0]["key"], answer, "flagged")
+    assert "name them, which stay: 1 round." in str(
+        delete(named, plan_deletion(named, person=SECOND))
+    )
+    assert find_range(named, first, named.rows(sql, [first.id])[0]["key"]) is None
+    assert not words_in(named.folder, ["unrepeatable", f"by {SECOND}"])
+    assert surgiskill.get_progress(named)["assigned"].tolist() == [1, 2]
 
 
 def test_a_deleted_surgeon_takes_their_operations_but_not_a_colleagues_clip(cases):

@@ -107,5 +107,8 @@ def _can_rescale(db: Database, item: str, scale: Scale) -> bool:
 
 
 def _upsert(db: Database, name: str, scale: Scale, *, guessed: bool) -> None:
-    row = {"name": name, "low": scale[0], "high": scale[1], "guessed": guessed}
-    db.table("items").upsert(row, pk="name")
+    db.execute(
+        "insert into items values (?1, ?2, ?3, ?4) on conflict do update "
+        "set (low, high, guessed) = (?2, ?3, ?4) where (low, high, guessed) != (?2, ?3, ?4)",
+        [name, *map(float, scale), int(guessed)],
+    )

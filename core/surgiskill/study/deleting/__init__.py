@@ -26,7 +26,7 @@ _COUNTED = {
     "analyses": "analysis",
     "releases": "release",
 }
-_PLURALS = {"box": "boxes", "analysis": "analyses", "copy": "copies"}
+_PLURALS = {"box": "boxes", "analysis": "analyses", "copy": "copies", "batch": "batches"}
 _SHOWN = 10
 
 
@@ -43,6 +43,7 @@ class Deletion:
     released: set[int]  # clips whose release is taken back
     models: list[models.Fitted]
     sources: list[Path]  # the user's own files, which stay
+    mentions: dict[str, int]  # texts with the person's name, which stay
     twins: list[str]  # other recordings of the same files, which stay
 
     def lines(self) -> list[str]:
@@ -58,6 +59,7 @@ class Deletion:
             "Releases taken back": _list({"clip": len(self.released)}),
             fitted: "; ".join(each.text for each in self.models),
             "Other recordings of the same file, which stay": _some(self.twins),
+            "Others' words that name them, which stay": _list(self.mentions),
             "Your own files, which stay": _some([str(path) for path in self.sources]),
         }
         return [
@@ -108,10 +110,10 @@ def delete(study: Study, plan: Deletion) -> Deletion:
         for model in now.models if plan.with_models else []:
             models.remove_model(study, db, model)
         _delete_rows(db, rows)
-        for clip_id in now.released:
-            people.take_back(db, clip_id)
         if who:
             audit.record_in(db, audit.DELETE, "person", person=people.unname(db, who))
+        for clip_id in now.released:
+            people.take_back(db, clip_id)
         for recording_id in now.recordings:
             audit.record_in(db, audit.DELETE, "recording", recording=recording_id)
     wipe_free_space(study)
@@ -148,6 +150,7 @@ def _plan(
             models.find_models(study, db, rows, list(models.find_trained(study, db, rows)))
         ),
         sources=files.find_sources(study, db, rows),
+        mentions=people.find_mentions(db, who, rows) if who else {},
         twins=_find_twins(db, list(names)),
     )
     return deletion, rows

@@ -9,7 +9,7 @@ from sqlite_utils import Database
 
 from surgiskill.files import remove
 from surgiskill.study.copies import COPIES
-from surgiskill.study.deleting.rows import column
+from surgiskill.study.deleting.rows import column, staying
 from surgiskill.study.exchange.exporting import EXPORTS
 from surgiskill.study.exchange.stills import PICTURES
 from surgiskill.study.recordings import UPLOADS
@@ -25,7 +25,7 @@ _COPY = "[0-9a-f]" * 32 + ".mp4"
 
 def find_files(study: Study, db: Database, rows: Mapping[str, str]) -> dict[str, list[Path]]:
     """By what they are called. Any export or backup may hold what is deleted, so all of them go."""
-    folder, copies = study.folder, _staying(db, "id", "copies", rows)
+    folder, copies = study.folder, staying(db, "id", "copies", rows)
     found = {
         "uploaded file": [folder / path for path in _paths(db, rows) if _is_own(path)],
         "playback copy": [p for p in (folder / COPIES).glob(_COPY) if p.stem not in copies],
@@ -47,7 +47,7 @@ def find_sources(study: Study, db: Database, rows: Mapping[str, str]) -> list[Pa
 
 def find_digests(db: Database, rows: Mapping[str, str]) -> set[str]:
     """Of the signals that no other recording has."""
-    return column(db, "digest", "signals", rows) - _staying(db, "digest", "signals", rows)
+    return column(db, "digest", "signals", rows) - staying(db, "digest", "signals", rows)
 
 
 def remove_files(study: Study, paths: list[Path]) -> None:
@@ -60,11 +60,7 @@ def remove_files(study: Study, paths: list[Path]) -> None:
 
 def _paths(db: Database, rows: Mapping[str, str]) -> set[str]:
     going = set().union(*(column(db, "path", table, rows) for table in _WITH_PATHS))
-    return going.difference([""], *(_staying(db, "path", table, rows) for table in _WITH_PATHS))
-
-
-def _staying(db: Database, name: str, table: str, rows: Mapping[str, str]) -> set:
-    return column(db, name, table, {table: f"({rows.get(table, 0)}) is not 1"})
+    return going.difference([""], *(staying(db, "path", table, rows) for table in _WITH_PATHS))
 
 
 def _is_own(path: str) -> bool:

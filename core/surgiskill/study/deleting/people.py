@@ -9,14 +9,32 @@ import pandas as pd
 from sqlite_utils import Database
 
 from surgiskill.errors import InputError
-from surgiskill.study.deleting.rows import among, column
+from surgiskill.rating.answers import IDENTIFIABLE
+from surgiskill.study.deleting.rows import among, column, staying
 from surgiskill.study.people import DELETED, OWNER
 from surgiskill.study.pseudonyms import Pseudonyms
 from surgiskill.study.store import Study
-from surgiskill.words import fold
+from surgiskill.words import fold, plain_name
 
 # Corrections and decisions that others' work rests on. They stay, as a deleted person's.
-SPARED = [(table, "people") for table in ("edits", "relabels", "decisions", "releases", "examples")]
+_KEPT = ("edits", "relabels", "decisions", "releases", "examples")
+SPARED = [(table, "people") for table in (*_KEPT, "assignments")]
+# A clip in which they saw a patient's identity must not go back to raters when they leave.
+_WARNING = f"flag = '{IDENTIFIABLE}' and not is_cleared"
+# Where others may have typed a name, by what it is called.
+_TYPED = {
+    "comment": (
+        "assignments",
+        "(select group_concat(json_extract(value, '$.text'), ' ') "
+        "from json_each(answer, '$.comments'))",
+    ),
+    "note": ("sheets", "note"),
+    "round": ("rounds", "name"),
+    "annotation batch": ("batches", "name"),
+    "clip": ("clips", "name || ' ' || coalesce(operation, '')"),
+    "recording": ("recordings", "name || ' ' || path"),
+    "imported file": ("layers", "source"),
+}
 
 
 @dataclass(frozen=True)
@@ -50,7 +68,12 @@ def find_roots(db: Database, who: Someone, *, keep_operations: bool) -> dict[str
     others = f"surgeon is not null and not {among('id', clips)}"
     shared = column(db, "recording_id", "clips", {"clips": others})
     place = "recording_id, start_frame, end_frame"
+    assigned = f"assignment_id in (select id from assignments where person_id = {who.id or 0})"
+    warned = f"select assignment_id from flags where {_WARNING}"
     return {
+        "assignments": f"person_id = {who.id or 0} and id not in ({warned})",
+        "answers": assigned,
+        "flags": f"{assigned} and not ({_WARNING})",
         "people": f"id = {who.id or 0}",
         "ratings": _is_named(db, "ratings", "rater", who.name),
         "recordings": among("id", column(db, "recording_id", "clips", {"clips": own}) - shared),
@@ -64,10 +87,23 @@ def find_roots(db: Database, who: Someone, *, keep_operations: bool) -> dict[str
 
 def find_released(db: Database, rows: Mapping[str, str]) -> set[int]:
     """The clips that stay, but whose release may hold a score or a comment that goes."""
-    answered = {"assignments": f"({rows.get('assignments', 0)}) and answer is not null"}
+    answered = {"assignments": among("id", column(db, "assignment_id", "answers", rows))}
     judged = column(db, "clip_id", "ratings", rows) | column(db, "clip_id", "assignments", answered)
     released = column(db, "clip_id", "releases", {"releases": among("clip_id", judged)})
     return released - column(db, "id", "clips", rows)
+
+
+def find_mentions(db: Database, who: Someone, rows: Mapping[str, str]) -> dict[str, int]:
+    """How many texts that stay have the person's name in them."""
+    names = {f"_{plain_name(name)}_" for name in (who.name, who.surgeon)}
+    rows = {**rows, "assignments": f"{rows['assignments']} or person_id = {who.id or 0}"}
+    return {
+        noun: sum(
+            any(name in f"_{plain_name(text)}_" for name in names)
+            for text in filter(None, staying(db, value, table, rows))
+        )
+        for noun, (table, value) in _TYPED.items()
+    }
 
 
 def take_back(db: Database, clip_id: int) -> None:
@@ -92,6 +128,7 @@ def unname(db: Database, who: Someone) -> int:
         "on conflict do update set name = ?2, folded_name = upper(?2), role = ?3, surgeon = null",
         [person_id, nameless, DELETED],
     )
+    db.execute("update assignments set answer = null, is_done = 1 where person_id = ?", [person_id])
     for table, name, old in [
         *((table, "made_by", who.name) for table in ("drawn_boxes", "ranges", "proposals")),
         *((table, "surgeon", who.surgeon) for table in ("clips", "people")),

@@ -52,6 +52,11 @@ def column(db: Database, name: str, table: str, rows: Mapping[str, str]) -> set:
     return {value for (value,) in db.execute(sql)}
 
 
+def staying(db: Database, name: str, table: str, rows: Mapping[str, str]) -> set:
+    """Its values, in the rows that stay."""
+    return column(db, name, table, {table: f"({rows.get(table, 0)}) is not 1"})
+
+
 def unused(db: Database, table: str) -> Iterator[str]:
     """Conditions that hold for a row to which nothing refers."""
     for child, parent, columns, targets in db.execute(_REFERENCES).fetchall():

@@ -32,7 +32,7 @@ from surgiskill.study.deleting.rows import wipe_free_space
 from surgiskill.study.recordings import Recording, list_recordings, store_recording
 from surgiskill.video.timeline import steady_timeline
 
-SHAPES = {"Many small": [(20, 10)], "Few large": [(2, 100)], "One large": [(1, 160), (4, 10)]}
+SHAPES = {"Many small": (16, 10), "Few large": (2, 100)}  # files, and seconds
 OPERATIONS = 10_000
 
 
@@ -55,8 +55,7 @@ def cores(source, scratch):
 
     in_turn(cut_archive(source, scratch / "warm", 1, 2))
     for name, shape in SHAPES.items():
-        for i, (files, seconds) in enumerate(shape):
-            cut_archive(source, scratch / name / str(i), files, seconds)
+        cut_archive(source, scratch / name, *shape)
         before = timed(in_turn, scratch / name)
         now = timed(analyze_folder, scratch / name, scratch / f"{name} out", progress=watch)
         again = timed(analyze_folder, scratch / name, scratch / f"{name} out")

@@ -4,7 +4,7 @@
 
 The sender, the scheduler and each worker get a namespace, joined by veth pairs and a bridge, with
 TLS. This machine's own network is not touched. Each worker is pinned to one core. The archive is
-stretches of VIDEO, or else of a simulated clip. Needs root, two cores, iproute2, util-linux and
+loops of VIDEO, or else of a simulated clip. Needs root, two cores, iproute2, util-linux and
 `ffmpeg`.
 """
 
@@ -38,13 +38,13 @@ def run(*command):
 
 
 def cut_archive(source, folder, files, seconds):
-    """Files that all differ: each starts further into the looped source."""
+    """Files that all differ: the source looped, each a fifth of a second longer."""
     folder.mkdir(parents=True)
     if source is None:
         rng, source = np.random.default_rng(7), folder.with_suffix(".mp4")
         render_clip(source, simulate_path(1, rng), rng)
     for i in range(files):
-        stretch = ["-stream_loop", -1, "-ss", i, "-i", source, "-t", seconds, "-an", "-c", "copy"]
+        stretch = ["-stream_loop", -1, "-i", source, "-t", seconds + i / 5, "-an", "-c", "copy"]
         run(*FFMPEG, *stretch, folder / f"case_{i}.mp4")
     return folder
 

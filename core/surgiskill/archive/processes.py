@@ -72,14 +72,14 @@ class Processes:
 
 class _Process:
     def __init__(self) -> None:
-        self._child: Any = subprocess.Popen(
+        child: Any = subprocess.Popen(
             [sys.executable, "-P", "-m", __name__],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             env=os.environ | _ONE_THREAD,
             process_group=0,  # Ctrl+C is the parent's business
         )
-        self._replies = _listen(self._child.stdout, lambda: None)
+        self._child, self._replies = child, _listen(child.stdout, lambda: None)
 
     def run(self, request: tuple, progress: Progress) -> Outcome:
         _send(self._child.stdin, request)

@@ -4,6 +4,8 @@
 
 FILE is a model of detector_trials.py, which has never seen scissors. The frames come from the
 operations that it learnt from, and it is judged on the test operations, or the validation ones.
+`--strengthen NEW` first gives it the starter's second phase on six operations, still with no
+scissors, and keeps that as NEW.
 """
 
 import argparse
@@ -16,12 +18,15 @@ import pandas as pd
 from detector_data import LEFT_OUT, TEST, TRAINING, VALIDATION, ap50, tables
 
 from surgiskill import Detector
-from surgiskill.training import fine_tuning, fit_detector, read_samples
+from surgiskill.training import STARTER, fine_tuning, fit_detector, fit_phases, read_samples
 
 FRAMES = 50
 
 
-def main(folder, start, validation, seeds, rehearse, scratch):
+def main(folder, start, validation, strengthen, seeds, rehearse, scratch):
+    if strengthen:
+        learnt = tables(folder, TRAINING + VALIDATION, LEFT_OUT)
+        start = fit_phases(*learnt, strengthen, STARTER[1:], start=start)
     pictures, boxes = tables(folder, TRAINING)
     shown = pictures[pictures["source"].isin(boxes["source"][boxes["label"] == LEFT_OUT])]
     judged = tables(folder, VALIDATION if validation else TEST)
@@ -46,7 +51,9 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path)
     parser.add_argument("--start", type=Path, required=True)
-    parser.add_argument("--validation", action="store_true")
+    either = parser.add_mutually_exclusive_group()
+    either.add_argument("--validation", action="store_true")
+    either.add_argument("--strengthen", type=Path)
     parser.add_argument("--seeds", type=int, nargs="+", default=[0, 1, 2])
     parser.add_argument("--rehearse", action=argparse.BooleanOptionalAction, default=True)
     with tempfile.TemporaryDirectory() as scratch:

@@ -8,6 +8,7 @@ kind of find is kept. This needs Linux.
 """
 
 import argparse
+import asyncio
 import io
 import json
 import multiprocessing
@@ -22,9 +23,11 @@ import traceback
 import warnings
 import zipfile
 from collections import Counter
-from contextlib import suppress
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, suppress
 from functools import cache
 from pathlib import Path
+from unittest import mock
 
 import av
 import numpy as np
@@ -32,6 +35,8 @@ import pandas as pd
 from hypothesis import HealthCheck, Phase, given, seed, settings
 from hypothesis import strategies as st
 from PIL import Image
+from starlette.exceptions import HTTPException
+from starlette.requests import Request
 
 import surgiskill
 from surgiskill.errors import InputError
@@ -43,6 +48,8 @@ from surgiskill.formats.signals import read_signal
 from surgiskill.formats.tables import read_table
 from surgiskill.formats.workbooks import to_workbook
 from surgiskill.rating.rubrics import builtin_rubrics
+from surgiskill.study import layers, people, sheets
+from surgiskill.ui.routes import annotate, rate, replies
 from surgiskill.video.decode import read_pictures, read_timeline
 from surgiskill.video.probe import Video, probe
 
@@ -189,6 +196,21 @@ SHAPES = b"""<annotations><meta><task><size>8</size><stop_frame>7</stop_frame><s
 <polygon frame="3" outside="0" keyframe="1" points="1,2;8,3;5,9"/>
 <mask frame="5" outside="0" keyframe="1" left="1" top="2" width="3" height="4"/>
 </track></annotations>"""
+EDITS = [
+    *texts(
+        "rate.json",
+        """[{"id": "1", "key": "KEY", "undo": false, "answer": {"scores": {"score": 3},
+        "flags": ["critical_error"], "comments": [{"time_s": 0.1, "text": "a"}],
+        "seconds_spent": 9, "share_watched": 0.5, "playback_speed": 1}}]""",
+    ),
+    *texts(
+        "annotate.json",
+        """[{"id": "1", "sheet": "SHEET", "changes": [{"type": "check", "key": 2, "after": true},
+        {"type": "box", "key": "a", "before": null, "after": {"frame": 1, "label": 1, "track": 1,
+        "box": [1, 2, 30, 40], "occluded": false, "origin": "drawn"}}, {"type": "range",
+        "key": "b", "before": null, "after": {"label": 8, "start_s": 0, "end_s": 0.2}}]}]""",
+    ),
+]
 
 
 def read_manifest(table, folder):
@@ -261,6 +283,39 @@ def import_all(folder):
     surgiskill.import_path(study, paths[0] if len(paths) == 1 else folder)
 
 
+def post_edits(path):
+    """As a browser sends them. What was stored must then be fit to send back to it."""
+    study = surgiskill.Study(shutil.copytree(first_study()[0], path.parent / ".study"))
+    person = people.add_person(study, "A researcher", people.RESEARCHER)
+    surgiskill.create_round(study, "One", [person.name])
+    with study.write() as db:
+        layer_id = layers.person_layer(db, person)
+    sheet = sheets.open_sheet(study, layer_id, 1, range(8))
+    key = study.row("select key from assignments")["key"]
+    body = path.read_bytes().replace(b"SHEET", sheet.encode()).replace(b"KEY", key.encode())
+
+    async def receive():
+        return {"type": "http.request", "body": body}
+
+    scope = {"type": "http", "query_string": b"", "state": {"person": person}}
+    request = Request(scope | {"path_params": {"key": sheet}}, receive)
+    with ExitStack() as stack:
+        for module in (annotate, rate, replies):
+            stack.enter_context(mock.patch.object(module, "current_study", lambda: study))
+        try:
+            saving = (rate if path.stem == "rate" else annotate).save(request)
+            with ThreadPoolExecutor(1) as pool:  # this thread may have a loop already
+                reply = pool.submit(asyncio.run, saving).result()
+        except HTTPException as error:
+            raise InputError(error.detail) from error
+        rate.queue(request)
+        for kind in (sheets.BOXES, sheets.RANGES):
+            annotate.content(Request(request.scope | {"query_string": f"kind={kind}&rate=5"}))
+    for each in json.loads(reply.body):
+        if "error" in each:
+            raise InputError(each["error"])
+
+
 def only(read):
     return lambda folder: read(next(folder.iterdir()))
 
@@ -298,6 +353,7 @@ READERS = {
         only(read_picture),
     ),
     "video": (lambda: [{"a.mp4": video(*each)} for each in CODECS.items()], only(read_video)),
+    "edits": (lambda: EDITS, only(post_edits)),
     "import": (lambda: [*exported(*FORMATS), *RANGES, *OF_CASE, MANIFESTS[0]], import_all),
 }
 

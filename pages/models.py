@@ -141,7 +141,7 @@ download_table(study, "scores.csv", lambda: scores)
 st.subheader("For a paper", anchor=False)
 st.caption(
     "This kind of model validated afresh under LOUO and LOSO: tidy tables with their dictionary, "
-    "figures and a methods text. People and clips are numbered. `surgiskill reproduce` gives the "
+    "figures and a methods text. People and clips get pseudonyms. `surgiskill reproduce` gives the "
     "same numbers again from the zip alone."
 )
 request = {

@@ -10,11 +10,14 @@ from hypothesis import strategies as st
 from scipy.fft import dct
 
 from surgiskill import Signal
+from surgiskill.features.boxes import measure_boxes, name_measures
 from surgiskill.features.channels import COURSE, MEASURES, STATISTICS, measure_channels
+from surgiskill.skill.ensemble import weigh_habits
 from surgiskill.skill.fit import fit_best
 from surgiskill.skill.model import NO_BETTER
 from surgiskill.skill.ridge import HeldOut, solve
 from surgiskill.skill.validation import cross_validate, validate
+from surgiskill.track.paths import add_paths
 
 SCALE = (0, 100)
 CHANNELS = tuple(f"sensor_{i}" for i in range(8))
@@ -53,6 +56,29 @@ def test_the_statistics_of_a_wave():
     assert amounts.tolist() == pytest.approx(expected, rel=0.03)
     assert larger[3:10].tolist() == pytest.approx(own[3:10].tolist()) and still.isna().all()
     assert own[list(COURSE)].tolist() == pytest.approx(dct(wave, norm="ortho")[:16])
+
+
+def test_the_channels_of_a_box_that_sways_and_is_lost_for_a_while():
+    samples = np.delete(np.arange(300), [100, 101, 102])
+    x = 320 + 64 * np.sin(2 * np.pi * samples / 50)
+    boxes = pd.DataFrame({"x1": x - 32, "y1": 96.0, "x2": x + 32, "y2": 144.0, "sample": samples})
+    names = {"label": "hook", "detected_label": "hook", "track_id": 1, "scene": 1, "score": 0.9}
+    boxes = boxes.assign(frame=samples, time_s=samples / 5, entry_deg=0.0, **names)
+    tracks = add_paths(boxes, 640, 480)
+    found = measure_boxes(tracks, (640, 480), 60, 5)
+    row = pd.Series(found["hook"], name_measures(found))
+    assert row["hook picture x.mean"] == pytest.approx(0.5, abs=0.002)
+    # Six sways of a tenth of the picture, which is one length of the box.
+    travel = np.exp(row[["hook picture x.log_travel", "hook x.log_travel"]])
+    assert travel.tolist() == pytest.approx([2.4, 24], rel=0.06)
+    assert row.filter(like="height").isna().all()  # it never changes
+    assert measure_boxes(tracks[:15], (640, 480), 3, 5) == {}
+
+
+def test_a_habit_counts_for_likeness_and_noise_does_not():
+    inputs = np.array([[0, 1, 0], [0.1, -1, 0], [2, 1, 0], [2.1, -1, 0]])
+    assert weigh_habits(inputs, np.array([0, 0, 1, 1])).tolist() == [3, 0, 0]
+    assert weigh_habits(inputs, np.arange(4)).tolist() == [1, 1, 1]
 
 
 @settings(max_examples=15)

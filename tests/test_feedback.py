@@ -281,7 +281,7 @@ def test_the_commands_release_and_show_the_cohort(trials, tmp_path, cli):
     release_ratings(trials)
     assert get_feedback(trials, "S0").curve.cohort.index.tolist() == [1, 2, 3, 4]
 
-    assert "S5" in cli("cohort", *study, "--out", tmp_path / "cohort.csv")[1]
+    assert "S5" in cli("cohort", *study, "--names", "--out", tmp_path / "cohort.csv")[1]
     cohort = pd.read_csv(tmp_path / "cohort.csv").set_index("clip")
     expected = pd.read_csv(tmp_path / "trials.csv")["score"]
     assert cohort["rated"].tolist() == expected.tolist() and cohort.at["t10", "attempt"] == 3

@@ -17,7 +17,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from making import dump, make_video, write, write_files
-from surgiskill import InputError, import_path, limits, read_annotations
+from surgiskill import InputError, Study, import_path, limits, read_annotations
 from surgiskill.formats import archives, counting, tables
 from surgiskill.formats.gestures import MAX_NAME
 from surgiskill.rating import agreement, answers, rubrics
@@ -125,6 +125,15 @@ def test_a_damaged_file_is_read_or_refused(name, tmp_path):
             assert str(error)
 
     FUZZ["fuzz"](FUZZ["valid_files"](name, tmp_path / "files"), attempt, 20, 0)
+
+
+def test_an_odd_comment_does_not_stop_a_raters_queue(tmp_path):
+    edit = FUZZ["EDITS"][0]["rate.json"].replace(b'"a"', rb'"half \ud83d", "more": NaN')
+    FUZZ["post_edits"](write_files(tmp_path, {"rate.json": edit}) / "rate.json")
+    study = Study(tmp_path / ".study")
+    assert json.loads(study.row("select answer from assignments")["answer"])["comments"] == [
+        {"time_s": 0.1, "text": "half ?"}
+    ]
 
 
 @pytest.fixture

@@ -136,6 +136,14 @@ def test_a_video_is_scored_by_a_starter_unless_it_is_too_poor(demo, tmp_path, mo
     dark = replace(analysis, quality=replace(analysis.quality, dark_share=0.9))
     assert "too dark" in surgiskill.score_analysis(None, dark, "clips").withheld
 
+    # The study's own model of video borrows the starter's rules. This one refuses very long clips.
+    rule = [float(column == "duration_s") for column in stored.model.columns] + [-2.9]
+    lender = {"score": replace(stored.model, rivals={"slow_task": rule})}
+    write_starter(tmp_path / "video" / f"{stored.task}.json", lender, [], stored.detectors)
+    own = fit_without(demo, get_clip(demo, "sim_E4"), source="video").model
+    slow = clips.loc[["sim_E4"]].assign(duration_s=2 * own.durations_s[1])
+    assert own.withhold(slow)["withheld"].item() == "it looks like another task, slow task"
+
 
 @pytest.mark.parametrize("task", ["suturing", "knot_tying", "needle_passing"])
 def test_the_starters_suit_this_release(task):
@@ -143,6 +151,7 @@ def test_the_starters_suit_this_release(task):
     assert videos.detectors == [Detector().version]  # else run benchmarks/starters.py
     for starter in (signals, videos):
         assert next(iter(starter.models)) == "grs" and len(starter.models) == 7
+    assert videos.models["grs"].sets == ["channels"] and len(videos.models["grs"].rivals) == 2
     grs = signals.models["grs"]
     assert grs.channels == JIGSAWS_CHANNELS and grs.sets == ["channels"] and len(grs.rivals) == 2
     typical = pd.DataFrame([[*grs.means[:-1], np.exp(grs.means[-1]) - 0.1]], columns=grs.columns)

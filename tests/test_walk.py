@@ -183,7 +183,7 @@ def open_socket(site, who, **headers):
 
 def visit(site, open_page, who):
     """A page, signed in, and the list of what it asks for outside the app."""
-    context = open_page(ignore_https_errors=True, viewport={"width": 2400, "height": 900}).context
+    context = open_page(ignore_https_errors=True, viewport={"width": 1700, "height": 600}).context
     strays, page = watch_browser(context, site.address), context.new_page()
     page.goto(site.links[who])
     settle(page)
@@ -264,9 +264,13 @@ def test_no_connection_leaves_the_server_the_worker_or_the_browser(site, open_pa
     surgiskill.import_path(study, make_video(tmp_path / "new.mp4", [scene(0.5)[0]] * 25))
     clip = get_clip(study, "new")
     jobs.submit(study, "analyze", "Analysing", clips=[clip.id])
-    for who in ("researcher", "rater", "trainee"):
+    left = set(PAGES)
+    for who in ("researcher", "trainee", "rater"):
+        if not (names := sorted(name for name in left if who in PAGES[name])):
+            continue
         page, strays = visit(site, open_page, who)
-        for name in [name for name in PAGES if who in PAGES[name]]:
+        left -= set(names)
+        for name in names:
             (link := page.get_by_role("link", name=name.title(), exact=True)).click()
             expect(link).to_have_attribute("aria-current", "page")
             settle(page)

@@ -110,7 +110,7 @@ def draw_mask(
     outside = _find_runs(times, np.flatnonzero(is_near & (shares < INSIDE_SHARE)), _GAP_S)
     rows = [(starts[a], ends[b], *[np.nan] * 4, OUTSIDE_BODY) for a, b in outside]
     for place in _gather([each.lines for each in seen], size):
-        gap_s = _GAP_S if len(place.scores) >= _AGAIN else 2.5 / RATE_HZ
+        gap_s = np.inf if len(place.scores) >= _AGAIN else 2.5 / RATE_HZ
         for a, b in _find_runs(times, np.array(list(place.scores)), gap_s):
             if any(first <= a and b <= last for first, last in outside):
                 continue

@@ -127,7 +127,8 @@ def _find_parts(folder: Path, cell: str) -> tuple[Path, tuple[Path, ...]]:
     if os.path.isfile(path):  # noqa: PTH113
         return path, (path,)
     if "*" in pattern.name and "**" not in pattern.name:
-        if found := sorted(filter(_is_video, pattern.parent.glob(pattern.name))):
+        is_folder = os.path.isdir(pattern.parent)  # noqa: PTH112
+        if is_folder and (found := sorted(filter(_is_video, pattern.parent.glob(pattern.name)))):
             paths = one_recording(found, listed=False)
             name = pattern.parent.resolve().name if pattern.stem == "*" else name_parts(paths).stem
             return paths[0].with_stem(name), tuple(paths)

@@ -28,6 +28,15 @@ class Answer:
     share_watched: float = 0
     playback_speed: float = 1
 
+    def __post_init__(self) -> None:
+        """Keep only what can be sent back as JSON. A browser can cut an emoji in half."""
+        comments = [
+            {"time_s": each["time_s"], "text": str.encode(each["text"], errors="replace").decode()}
+            for each in self.comments
+        ]
+        object.__setattr__(self, "comments", comments)
+        object.__setattr__(self, "flags", list(self.flags))
+
     def check(self, rubric: Rubric) -> None:
         choices = [None, *range(rubric.low, rubric.high + 1)]
         for key, score in self.scores.items():

@@ -98,8 +98,14 @@ class Scan:
                 limits.check_length(video.path.name, time_s, len(times))  # headers can lie
                 progress(min(1, time_s / length_s) if length_s > 0 else 0)
                 yield time_s, stored
+            if not times:
+                raise _damaged(video)
             self._parts.append(Timeline(np.array(times), self._origin_s, False, seekable))
             _warn_if_short(video, self._parts[-1], stream)
+
+
+def _damaged(video: Video) -> InputError:
+    return InputError(f"{video.path.name}: the video is damaged: no picture decodes.")
 
 
 def _warn_if_short(video: Video, timeline: Timeline, stream: av.VideoStream) -> None:
@@ -144,7 +150,7 @@ def read_pictures(
             yield Picture(first + frame, time_s, stored, part.quarter_turns)
         first += len(own.times)
     if not done:
-        raise InputError(f"{video.path.name}: the video is damaged: no picture decodes.")
+        raise _damaged(video)
     if done < len(wanted):
         message = f"{len(wanted) - done} of the {len(wanted)} pictures needed are damaged"
         warnings.warn(f"{video.path.name}: {message}, and left out.", InputWarning, stacklevel=2)

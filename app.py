@@ -7,8 +7,8 @@ from starlette.middleware import Middleware
 
 from surgiskill.resources import ROOT
 from surgiskill.study import audit
+from surgiskill.study.annotation.sheets import own_sheets
 from surgiskill.study.people import RATER, RESEARCHER, TRAINEE, Person
-from surgiskill.study.sheets import own_sheets
 from surgiskill.ui.gate import Gate
 from surgiskill.ui.jobs import show_jobs
 from surgiskill.ui.launch import lifespan

@@ -20,8 +20,8 @@ from playwright.sync_api import sync_playwright
 import surgiskill
 from surgiskill.simulate.clips import render_clip, simulate_path
 from surgiskill.study import copies
-from surgiskill.study.drawn import store_boxes
-from surgiskill.study.layers import source_layer
+from surgiskill.study.annotation.drawn import store_boxes
+from surgiskill.study.annotation.layers import source_layer
 from surgiskill.study.recordings import get_recording
 from surgiskill.video.decode import read_timeline
 from surgiskill.video.playback import write_playback

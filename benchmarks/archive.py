@@ -23,13 +23,13 @@ from cluster import cut_archive
 import surgiskill
 from surgiskill.archive.folder import analyze_folder
 from surgiskill.archive.local import count_processes
-from surgiskill.study.analyses import get_qualities, store_analysis
-from surgiskill.study.backups import backup_study
-from surgiskill.study.box_measures import box_table
-from surgiskill.study.checking import find_damage
 from surgiskill.study.clips import get_clip, list_clips, store_clip
-from surgiskill.study.deleting.rows import wipe_free_space
+from surgiskill.study.motion.analyses import get_qualities, store_analysis
+from surgiskill.study.motion.box_measures import box_table
+from surgiskill.study.privacy.deleting.rows import wipe_free_space
 from surgiskill.study.recordings import Recording, list_recordings, store_recording
+from surgiskill.study.safekeeping.backups import backup_study
+from surgiskill.study.safekeeping.checking import find_damage
 from surgiskill.video.timeline import steady_timeline
 
 SHAPES = {"Many small": (16, 10), "Few large": (2, 100)}  # files, and seconds

@@ -21,9 +21,9 @@ from playwright.sync_api import sync_playwright
 
 import surgiskill
 from surgiskill.skill.data import SOURCES
-from surgiskill.study.items import find_item
-from surgiskill.study.measured import get_rated
-from surgiskill.study.ratings import get_truth
+from surgiskill.study.rating.items import find_item
+from surgiskill.study.rating.ratings import get_truth
+from surgiskill.study.skill.measured import get_rated
 
 sys.path.append(str(Path(__file__).parents[1] / "tests"))
 from browsing import launch, serving

@@ -19,10 +19,10 @@ from pathlib import Path
 
 from surgiskill.errors import describe
 from surgiskill.study import jobs
-from surgiskill.study.backups import backup_study
-from surgiskill.study.checking import check_study
 from surgiskill.study.copies import find_playback
-from surgiskill.study.restoring import restore_study
+from surgiskill.study.safekeeping.backups import backup_study
+from surgiskill.study.safekeeping.checking import check_study
+from surgiskill.study.safekeeping.restoring import restore_study
 
 sys.path.append(str(Path(__file__).parents[1] / "tests"))
 from crashing import CLIP_FRAMES, Rig, make_study

@@ -18,7 +18,7 @@ from detector_trials import judge
 from surgiskill.detect.recipes import STUDENT, TEACHER, WIDER
 from surgiskill.training import fit_phases, read_folder
 
-TAUGHT = replace(STUDENT, epochs=7)
+TAUGHT = replace(STUDENT, epochs=5)
 PLAIN = replace(TAUGHT, imitate=0)
 TRIALS = {
     "teacher": TEACHER,

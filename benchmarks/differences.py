@@ -14,7 +14,7 @@ import surgiskill
 from surgiskill.features.entropy import approximate_entropy
 from surgiskill.skill.data import FEATURE_SETS, find_groups, set_columns
 from surgiskill.skill.validation import make_splits
-from surgiskill.study.kinematics import signal_table
+from surgiskill.study.motion.kinematics import signal_table
 
 
 def nearest(inputs, clips, scheme):

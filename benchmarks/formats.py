@@ -19,7 +19,7 @@ import pandas as pd
 import surgiskill
 from surgiskill.boxes import XYXY
 from surgiskill.formats.annotations import WRITERS
-from surgiskill.study.drawn import get_boxes
+from surgiskill.study.annotation.drawn import get_boxes
 from surgiskill.study.pictures import list_stills
 
 BOXES, BOXES_A_FRAME = 100_000, 4

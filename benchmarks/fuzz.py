@@ -48,7 +48,8 @@ from surgiskill.formats.signals import read_signal
 from surgiskill.formats.tables import read_table
 from surgiskill.formats.workbooks import to_workbook
 from surgiskill.rating.rubrics import builtin_rubrics
-from surgiskill.study import layers, people, sheets
+from surgiskill.study import people
+from surgiskill.study.annotation import layers, sheets
 from surgiskill.ui.routes import annotate, rate, replies
 from surgiskill.video.decode import read_pictures, read_timeline
 from surgiskill.video.probe import Video, probe

@@ -10,13 +10,13 @@ from dataclasses import asdict
 import surgiskill
 from surgiskill.gestures import STARTERS
 from surgiskill.skill.recognition.trials import Recipe, fit_recogniser
-from surgiskill.study.experts import choose_experts, fit_reference
-from surgiskill.study.gesture_models import load_trials
-from surgiskill.study.gestures import find_gestures
-from surgiskill.study.items import list_items
-from surgiskill.study.prices import fit_prices
-from surgiskill.study.ratings import get_truth
-from surgiskill.study.traces import list_traces
+from surgiskill.study.motion.traces import list_traces
+from surgiskill.study.rating.items import list_items
+from surgiskill.study.rating.ratings import get_truth
+from surgiskill.study.skill.experts import choose_experts, fit_reference
+from surgiskill.study.skill.gesture_models import load_trials
+from surgiskill.study.skill.gestures import find_gestures
+from surgiskill.study.skill.prices import fit_prices
 
 study = surgiskill.Study(sys.argv[1])
 for task in ("suturing", "knot_tying", "needle_passing"):

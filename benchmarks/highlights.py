@@ -26,12 +26,12 @@ from surgiskill.skill.highlights import WINDOW
 from surgiskill.skill.impact import dct_impact, fit_dct
 from surgiskill.skill.recognition.recogniser import find_runs
 from surgiskill.skill.sensors import find_paths
-from surgiskill.study import experts
-from surgiskill.study.gestures import COLUMNS
-from surgiskill.study.highlights import find_highlights
-from surgiskill.study.prices import total_spending
-from surgiskill.study.ratings import get_truth
-from surgiskill.study.traces import list_traces
+from surgiskill.study.motion.traces import list_traces
+from surgiskill.study.rating.ratings import get_truth
+from surgiskill.study.skill import experts
+from surgiskill.study.skill.gestures import COLUMNS
+from surgiskill.study.skill.highlights import find_highlights
+from surgiskill.study.skill.prices import total_spending
 
 STEPS = {  # those that can be retried, and those that finish a stitch or a throw
     "suturing": ({"G2", "G3", "G8"}, {"G6"}),

@@ -34,9 +34,9 @@ from surgiskill.formats.boxes import read_boxes
 from surgiskill.formats.images import read_image
 from surgiskill.formats.signals import read_signal
 from surgiskill.formats.workbooks import to_workbook
-from surgiskill.study import uploads
 from surgiskill.study.importing import import_path
 from surgiskill.study.people import add_person
+from surgiskill.study.trainees import uploads
 from surgiskill.video.probe import probe
 
 MOST_S, MEMORY_BYTES = 2, 10**9

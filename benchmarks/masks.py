@@ -30,7 +30,7 @@ from lettering import (
 
 from surgiskill.formats.images import read_image
 from surgiskill.hiding import search_still, search_video
-from surgiskill.study.masks import PIECE_S
+from surgiskill.study.privacy.masks import PIECE_S
 from surgiskill.video.covers import Covers, cover_rgb, make_mask
 from surgiskill.video.decode import read_pictures, read_timeline
 from surgiskill.video.playback import write_playback

@@ -23,7 +23,7 @@ from playwright.sync_api import sync_playwright
 
 import surgiskill
 from surgiskill.study import copies, jobs
-from surgiskill.study.checking import check_study
+from surgiskill.study.safekeeping.checking import check_study
 
 sys.path.append(str(Path(__file__).parents[1] / "tests"))
 from browsing import clip_on_screen, launch, serving, signed_in, wait_for

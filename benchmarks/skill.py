@@ -19,7 +19,7 @@ from surgiskill.skill.model import NO_BETTER
 from surgiskill.skill.novelty import borrow_rivals
 from surgiskill.skill.tables import as_markdown
 from surgiskill.skill.validation import apart_from
-from surgiskill.study.measured import get_rated, measured_table
+from surgiskill.study.skill.measured import get_rated, measured_table
 from surgiskill.track.sides import instrument_rows
 
 TASKS = ("suturing", "knot_tying", "needle_passing")

@@ -10,10 +10,10 @@ import surgiskill
 from surgiskill.skill.data import KINEMATICS, SOURCES
 from surgiskill.skill.starters import STARTERS, write_starter
 from surgiskill.skill.validation import fit_with_interval
-from surgiskill.study.items import list_items
-from surgiskill.study.measured import get_rated
+from surgiskill.study.rating.items import list_items
 from surgiskill.study.recordings import get_recording
 from surgiskill.study.signals import find_signal
+from surgiskill.study.skill.measured import get_rated
 
 TASKS = ("suturing", "knot_tying", "needle_passing")
 

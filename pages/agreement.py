@@ -5,9 +5,14 @@ import streamlit as st
 from surgiskill.rating import report
 from surgiskill.rating.agreement import Undefined, compute_agreement
 from surgiskill.study.clips import Clip, get_clip, list_clips, list_tasks
-from surgiskill.study.items import list_items
-from surgiskill.study.ratings import adjudicate, get_consensus, get_ratings, list_rated_rounds
-from surgiskill.study.rubrics import all_rubrics
+from surgiskill.study.rating.items import list_items
+from surgiskill.study.rating.ratings import (
+    adjudicate,
+    get_consensus,
+    get_ratings,
+    list_rated_rounds,
+)
+from surgiskill.study.rating.rubrics import all_rubrics
 from surgiskill.ui import rating_figures
 from surgiskill.ui.downloads import download_table
 from surgiskill.ui.player import play_clip

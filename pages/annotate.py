@@ -2,8 +2,8 @@
 
 import streamlit as st
 
+from surgiskill.study.annotation.sheets import BOXES, RANGES, own_sheets
 from surgiskill.study.people import RATER
-from surgiskill.study.sheets import BOXES, RANGES, own_sheets
 from surgiskill.ui.annotating import show_labels, show_own_work, show_sheet
 from surgiskill.ui.batches import show_batches, show_new_batch
 from surgiskill.ui.exchange import show_exchange

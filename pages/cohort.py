@@ -2,14 +2,14 @@
 
 import streamlit as st
 
-from surgiskill.study import examples, releases
 from surgiskill.study.access import upload_ids
-from surgiskill.study.attempts import list_attempts
 from surgiskill.study.clips import get_clip, list_clips
-from surgiskill.study.cohort import get_cohort, number_attempts, summarise_surgeons
-from surgiskill.study.feedback import find_trainee
-from surgiskill.study.items import list_items
-from surgiskill.study.ratings import get_truth
+from surgiskill.study.rating.items import list_items
+from surgiskill.study.rating.ratings import get_truth
+from surgiskill.study.trainees import examples, releases
+from surgiskill.study.trainees.attempts import list_attempts
+from surgiskill.study.trainees.cohort import get_cohort, number_attempts, summarise_surgeons
+from surgiskill.study.trainees.feedback import find_trainee
 from surgiskill.ui.cohort_figures import learning_curves
 from surgiskill.ui.downloads import download_table
 from surgiskill.ui.feedback import choose_attempt, show_feedback

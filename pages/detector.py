@@ -5,9 +5,9 @@ import streamlit as st
 from surgiskill.detect.split import SHARES, SIDES
 from surgiskill.errors import InputError
 from surgiskill.runtime import check_torch
-from surgiskill.study import detector_runs as runs
-from surgiskill.study.picking import COUNT, MAX_COUNT
-from surgiskill.study.sheets import own_sheets
+from surgiskill.study.annotation.sheets import own_sheets
+from surgiskill.study.detection import detector_runs as runs
+from surgiskill.study.detection.picking import COUNT, MAX_COUNT
 from surgiskill.ui.annotating import show_own_work
 from surgiskill.ui.detectors import show_versions
 from surgiskill.ui.jobs import start

@@ -2,8 +2,8 @@
 
 import streamlit as st
 
-from surgiskill.study.attempts import list_attempts
 from surgiskill.study.people import TRAINEE
+from surgiskill.study.trainees.attempts import list_attempts
 from surgiskill.ui.feedback import ask_removal, ask_upload, choose_attempt, show_feedback
 from surgiskill.ui.session import current_person, open_study
 

@@ -5,11 +5,11 @@ import streamlit as st
 from surgiskill.resources import ROOT
 from surgiskill.skill.data import KINEMATICS, VIDEO
 from surgiskill.skill.highlights import HIGHLIGHT_MODELS
-from surgiskill.study.attempts import list_attempts
 from surgiskill.study.clips import get_clip, list_clips
-from surgiskill.study.highlights import find_highlights
-from surgiskill.study.items import list_items
 from surgiskill.study.people import TRAINEE
+from surgiskill.study.rating.items import list_items
+from surgiskill.study.skill.highlights import find_highlights
+from surgiskill.study.trainees.attempts import list_attempts
 from surgiskill.ui.downloads import download_table
 from surgiskill.ui.highlights import describe_rating, show_by_gesture
 from surgiskill.ui.player.highlighting import play_highlights

@@ -2,8 +2,8 @@
 
 import streamlit as st
 
-from surgiskill.study import mask_review
-from surgiskill.study.masks import count_frames
+from surgiskill.study.privacy import mask_review
+from surgiskill.study.privacy.masks import count_frames
 from surgiskill.ui.jobs import is_active, start
 from surgiskill.ui.masks import edit_table, open_draft, show_frame
 from surgiskill.ui.player.masks import play_masked

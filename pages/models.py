@@ -20,12 +20,12 @@ from surgiskill.skill.report import (
     describe_metrics,
     describe_model,
 )
-from surgiskill.study.analyses import list_labels
 from surgiskill.study.clips import get_instruments, list_clips
-from surgiskill.study.items import list_items
-from surgiskill.study.models import get_held_out, get_model, list_models
-from surgiskill.study.publishing import paper_path
-from surgiskill.study.scores import score_clips
+from surgiskill.study.motion.analyses import list_labels
+from surgiskill.study.rating.items import list_items
+from surgiskill.study.skill.models import get_held_out, get_model, list_models
+from surgiskill.study.skill.publishing import paper_path
+from surgiskill.study.skill.scores import score_clips
 from surgiskill.ui import figures
 from surgiskill.ui.downloads import download_table
 from surgiskill.ui.jobs import is_active, start

@@ -3,8 +3,8 @@
 import streamlit as st
 
 from surgiskill.study.copies import ask_for_playback
-from surgiskill.study.operations import find_whole_clip, get_instrument_use
-from surgiskill.study.proposals import list_proposals
+from surgiskill.study.motion.operations import find_whole_clip, get_instrument_use
+from surgiskill.study.motion.proposals import list_proposals
 from surgiskill.study.recordings import get_recording, list_recordings
 from surgiskill.ui.downloads import download_table
 from surgiskill.ui.jobs import is_active, start

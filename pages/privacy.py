@@ -4,11 +4,11 @@ import streamlit as st
 
 from surgiskill.formats.tables import to_csv
 from surgiskill.study.audit import ACTIONS
-from surgiskill.study.audit_log import get_audit_log
-from surgiskill.study.deleting import delete, plan_deletion
-from surgiskill.study.exporting import for_export, take_key
+from surgiskill.study.exchange.tables import for_export, take_key
 from surgiskill.study.people import OWNER, list_people
-from surgiskill.study.pseudonyms import PERSON, VIDEO, Pseudonyms
+from surgiskill.study.privacy.audit_log import get_audit_log
+from surgiskill.study.privacy.deleting import delete, plan_deletion
+from surgiskill.study.privacy.pseudonyms import PERSON, VIDEO, Pseudonyms
 from surgiskill.ui.downloads import REAL_NAMES, offer, wants_names
 from surgiskill.ui.session import current_person, literal, open_study, showing_errors
 from surgiskill.ui.show import show_tabs

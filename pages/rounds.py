@@ -5,14 +5,14 @@ import streamlit as st
 
 from surgiskill.rating.answers import FLAGS, IDENTIFIABLE
 from surgiskill.rating.rubrics import Rubric
-from surgiskill.study import rounds
 from surgiskill.study.access import upload_ids
 from surgiskill.study.clips import get_clip, list_clips
-from surgiskill.study.exporting import TABLES, get_table
+from surgiskill.study.exchange.tables import TABLES, get_table
 from surgiskill.study.people import RATER, TRAINEE, list_people
-from surgiskill.study.ratings import get_consensus
-from surgiskill.study.review import clear_flags, list_flags
-from surgiskill.study.rubrics import list_rubrics
+from surgiskill.study.rating import rounds
+from surgiskill.study.rating.ratings import get_consensus
+from surgiskill.study.rating.review import clear_flags, list_flags
+from surgiskill.study.rating.rubrics import list_rubrics
 from surgiskill.ui.downloads import download_export
 from surgiskill.ui.player import play_clip
 from surgiskill.ui.session import (

@@ -6,7 +6,7 @@ import pandas as pd
 import streamlit as st
 
 from surgiskill.rating.rubrics import MAX_SCORE, Rubric, RubricItem
-from surgiskill.study.rubrics import list_rubrics, save_rubric
+from surgiskill.study.rating.rubrics import list_rubrics, save_rubric
 from surgiskill.ui.session import literal, open_study
 
 NEW = "A new rubric"

@@ -14,8 +14,8 @@ from surgiskill.study.clips import (
     list_tasks,
     remove_clip,
 )
-from surgiskill.study.items import list_items
-from surgiskill.study.ratings import get_consensus
+from surgiskill.study.rating.items import list_items
+from surgiskill.study.rating.ratings import get_consensus
 from surgiskill.study.recordings import list_recordings
 from surgiskill.ui.downloads import download_table
 from surgiskill.ui.jobs import paths_to_import, start

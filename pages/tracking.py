@@ -4,10 +4,15 @@ import streamlit as st
 
 from surgiskill.features.motion import compute_features, features_as_json
 from surgiskill.skill.data import VIDEO
-from surgiskill.study.analyses import get_qualities, get_tracks, list_outdated, tracks_version
 from surgiskill.study.clips import get_clip, list_clips
 from surgiskill.study.copies import find_overlay
-from surgiskill.study.scores import score_clip
+from surgiskill.study.motion.analyses import (
+    get_qualities,
+    get_tracks,
+    list_outdated,
+    tracks_version,
+)
+from surgiskill.study.skill.scores import score_clip
 from surgiskill.track.paths import list_tracks
 from surgiskill.ui.downloads import download, download_table
 from surgiskill.ui.jobs import is_active, start

@@ -16,9 +16,9 @@ from browsing import free_port, signed_in
 from making import make_video, write
 from surgiskill.cli import main
 from surgiskill.study import jobs
-from surgiskill.study.checking import check_study
+from surgiskill.study.annotation.sheets import own_sheets
 from surgiskill.study.people import get_person
-from surgiskill.study.sheets import own_sheets
+from surgiskill.study.safekeeping.checking import check_study
 
 RATERS, CLIP_FRAMES = ["A", "B"], 50
 # Servers are forked from a process that has the libraries loaded, or each would take seconds.

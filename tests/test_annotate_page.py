@@ -28,7 +28,7 @@ from browsing import (
 from making import boxes_at, make_video, number_of, numbered, scene, write
 from surgiskill import create_batch, get_boxes, get_ranges, invite
 from surgiskill.boxes import XYXY, iou
-from surgiskill.study import labels
+from surgiskill.study.annotation import labels
 from surgiskill.study.recordings import get_recording
 
 

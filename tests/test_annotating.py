@@ -16,16 +16,16 @@ from making import boxes_at, dot, dump, make_video, write
 from surgiskill import InputError, create_batch, get_batch, get_boxes, get_ranges, review_sheets
 from surgiskill.boxes import XYXY
 from surgiskill.rating.overlap import overlap_ranges
-from surgiskill.study import labels
-from surgiskill.study.batches import list_batches, withdraw_batch
+from surgiskill.study.annotation import labels
+from surgiskill.study.annotation.batches import list_batches, withdraw_batch
+from surgiskill.study.annotation.drawn import store_boxes
+from surgiskill.study.annotation.edits import apply_edit
+from surgiskill.study.annotation.layers import list_layers, person_layer, source_layer
+from surgiskill.study.annotation.sheets import find_sheet, open_sheet, own_sheets
+from surgiskill.study.annotation.suggestions import follow_sheet
 from surgiskill.study.clips import get_clip, remove_clip
-from surgiskill.study.drawn import store_boxes
-from surgiskill.study.edits import apply_edit
-from surgiskill.study.layers import list_layers, person_layer, source_layer
 from surgiskill.study.migrations import migrations
 from surgiskill.study.people import add_person, get_owner
-from surgiskill.study.sheets import find_sheet, open_sheet, own_sheets
-from surgiskill.study.suggestions import follow_sheet
 
 PREPARATION, CLIP_APPLICATION, G1 = 8, 15, 16
 HAND_IN = {"type": "hand_in"}

@@ -28,9 +28,10 @@ from surgiskill.archive.run import run_here, run_tasks
 from surgiskill.archive.tasks import Source, Task, Work
 from surgiskill.errors import InputError, InputWarning
 from surgiskill.resources import STARTER_DETECTOR
-from surgiskill.study import analyses, jobs, worker
-from surgiskill.study.archives import get_cluster, get_scorer
-from surgiskill.study.detectors import add_detector, use_detector
+from surgiskill.study import jobs, worker
+from surgiskill.study.detection.detectors import add_detector, use_detector
+from surgiskill.study.motion import analyses
+from surgiskill.study.motion.archives import get_cluster, get_scorer
 from surgiskill.video.parts import group_parts
 
 NAMES = ["2020/case", "2021/case", "long"]

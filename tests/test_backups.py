@@ -19,14 +19,15 @@ from making import make_video, numbered, write, write_signal
 from surgiskill import InputError, Study, import_path, invite
 from surgiskill.rating.answers import Answer
 from surgiskill.simulate.signals import simulate_signal
-from surgiskill.study import audit, backups, copies, jobs, snapshots
-from surgiskill.study.assignments import save_answer
-from surgiskill.study.backups import backup_study
-from surgiskill.study.checking import check_study
+from surgiskill.study import audit, copies, jobs
 from surgiskill.study.people import find_person, get_person
 from surgiskill.study.pictures import read_frames
+from surgiskill.study.rating.assignments import save_answer
 from surgiskill.study.recordings import get_recording, save_upload
-from surgiskill.study.restoring import restore_study
+from surgiskill.study.safekeeping import backups, snapshots
+from surgiskill.study.safekeeping.backups import backup_study
+from surgiskill.study.safekeeping.checking import check_study
+from surgiskill.study.safekeeping.restoring import restore_study
 
 WORK = "select * from answers", "select * from ratings", "select * from clips"
 

@@ -17,7 +17,7 @@ from making import make_video, write
 from surgiskill.boxes import XYXY, iou
 from surgiskill.simulate.render import draw_instrument, draw_tissue
 from surgiskill.simulate.scenes import SIZE, camera_matrix, film, move_outline, simulate_crossing
-from surgiskill.study.analyses import get_qualities, get_trajectories, list_outdated
+from surgiskill.study.motion.analyses import get_qualities, get_trajectories, list_outdated
 from surgiskill.track.camera import estimate_move
 from surgiskill.track.looks import small_size, take_look
 from surgiskill.track.scenes import follow_camera

@@ -14,7 +14,7 @@ from surgiskill.features.hands import METRICS
 from surgiskill.features.motion import ALL_FEATURES
 from surgiskill.rating.agreement import STATISTICS
 from surgiskill.resources import ROOT
-from surgiskill.study.exporting import TABLES
+from surgiskill.study.exchange.tables import TABLES
 from surgiskill.track.paths import TRACK_COLUMNS
 from surgiskill.words import plain_name
 

@@ -16,15 +16,15 @@ from surgiskill.boxes import XYXY
 from surgiskill.formats.annotations import WRITERS
 from surgiskill.formats.images import read_image
 from surgiskill.study import jobs, worker
-from surgiskill.study.drawn import get_boxes
-from surgiskill.study.edits import apply_edit
+from surgiskill.study.annotation.drawn import get_boxes
+from surgiskill.study.annotation.edits import apply_edit
+from surgiskill.study.annotation.layers import person_layer, source_layer
+from surgiskill.study.annotation.ranges import get_ranges
+from surgiskill.study.annotation.sheets import find_sheet, open_sheet
 from surgiskill.study.exchange.exporting import list_exports
-from surgiskill.study.layers import person_layer, source_layer
 from surgiskill.study.people import get_person
 from surgiskill.study.pictures import list_stills, read_frames
-from surgiskill.study.ranges import get_ranges
 from surgiskill.study.recordings import save_upload
-from surgiskill.study.sheets import find_sheet, open_sheet
 
 BOXES = "source,frame,label,x1,y1,x2,y2\n"
 RANGES = "source,kind,label,start_s,end_s\n"

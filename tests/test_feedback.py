@@ -23,16 +23,16 @@ from surgiskill.feedback.report import render_body
 from surgiskill.rating.answers import IDENTIFIABLE, Answer
 from surgiskill.signals import Signal
 from surgiskill.simulate.signals import simulate_signal
-from surgiskill.study import uploads
 from surgiskill.study.access import own_clips
-from surgiskill.study.assignments import save_answer
-from surgiskill.study.attempts import list_attempts
 from surgiskill.study.clips import cut_clip, edit_clips, get_clip
-from surgiskill.study.examples import find_example
-from surgiskill.study.feedback import make_report
 from surgiskill.study.people import add_person, get_person
+from surgiskill.study.rating.assignments import save_answer
 from surgiskill.study.recordings import get_recording
 from surgiskill.study.signals import get_gestures, get_signal
+from surgiskill.study.trainees import uploads
+from surgiskill.study.trainees.attempts import list_attempts
+from surgiskill.study.trainees.examples import find_example
+from surgiskill.study.trainees.feedback import make_report
 
 MARKUP = '<img src="http://example.test/x" onerror="alert(1)"> {{ 7 * 7 }} \x1b[2J'
 

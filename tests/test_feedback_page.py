@@ -10,7 +10,7 @@ from making import write
 from surgiskill import invite
 from surgiskill.study import copies
 from surgiskill.study.clips import get_clip
-from surgiskill.study.examples import find_example
+from surgiskill.study.trainees.examples import find_example
 from test_feedback import MARKUP, answer
 
 PHONE = {"viewport": {"width": 390, "height": 844}, "has_touch": True, "is_mobile": True}

@@ -24,26 +24,27 @@ from surgiskill.skill.experts import describe_difference
 from surgiskill.skill.recognition.metrics import measure_trial
 from surgiskill.skill.recognition.recogniser import decode
 from surgiskill.skill.recognition.trials import Recipe
-from surgiskill.study import jobs, prices
-from surgiskill.study.batches import create_batch, get_batch
+from surgiskill.study import jobs
+from surgiskill.study.annotation.batches import create_batch, get_batch
+from surgiskill.study.annotation.labels import rename_label
 from surgiskill.study.clips import get_clip
-from surgiskill.study.experts import compare_with_experts, read_starter
-from surgiskill.study.gesture_models import (
+from surgiskill.study.people import get_owner
+from surgiskill.study.signals import find_signal
+from surgiskill.study.skill import prices
+from surgiskill.study.skill.experts import compare_with_experts, read_starter
+from surgiskill.study.skill.gesture_models import (
     evaluate_gestures,
     get_report,
     load_trials,
     train_gestures,
 )
-from surgiskill.study.gestures import (
+from surgiskill.study.skill.gestures import (
     find_gestures,
     is_other_task,
     model_path,
     open_model,
     recognise_gestures,
 )
-from surgiskill.study.labels import rename_label
-from surgiskill.study.people import get_owner
-from surgiskill.study.signals import find_signal
 from surgiskill.study.worker import run_next
 
 HZ, CHANNELS = 20, ["tip_x", "tip_y", "tip_z", "jaw"]
@@ -199,7 +200,7 @@ def test_a_held_out_surgeons_gestures_cannot_reach_their_predictions(
     jobs.submit(pegs, "gestures", "Measuring", task="pegs", measure=True)
     found = []
     monkeypatch.setattr(
-        "surgiskill.study.gesture_models.evaluate_gestures",
+        "surgiskill.study.skill.gesture_models.evaluate_gestures",
         lambda *given, **more: found.append(evaluate_gestures(*given, **more)) or found[0],
     )
     assert run_next(pegs, ["gestures"]) and get_report(pegs, "pegs")[1].equals(found[0].table())
@@ -228,7 +229,7 @@ def test_the_starters_run_without_torch_and_hold_only_aggregates():
     script = """if True:
         import sys, numpy, surgiskill
         from surgiskill.formats.signals import JIGSAWS_CHANNELS as names
-        from surgiskill.study.gestures import find_model, open_model
+        from surgiskill.study.skill.gestures import find_model, open_model
         sys.modules["torch"] = sys.modules["onnx"] = None
         signal = surgiskill.Signal(numpy.random.default_rng(0).normal(size=(900, 76)), names, 30)
         print(len(open_model(find_model(None, "Suturing")).read(signal).gestures))

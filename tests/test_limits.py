@@ -22,8 +22,11 @@ from surgiskill.formats import archives, counting, tables
 from surgiskill.formats.gestures import MAX_NAME
 from surgiskill.rating import agreement, answers, rubrics
 from surgiskill.resources import ROOT
-from surgiskill.study import clips, edits, labels, people, rounds, uploads
+from surgiskill.study import clips, people
+from surgiskill.study.annotation import edits, labels
+from surgiskill.study.rating import rounds
 from surgiskill.study.recordings import save_upload
+from surgiskill.study.trainees import uploads
 from surgiskill.video.probe import probe
 from surgiskill.video.timeline import MAX_RATE_HZ
 

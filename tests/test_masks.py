@@ -18,9 +18,10 @@ from browsing import clip_on_screen, drag, go, point, press, serving, wait_for
 from making import dump, make_video, number_of, read_video, scene, write
 from surgiskill import InputError, create_round, import_path, invite
 from surgiskill.hiding import Seen, draw_mask
-from surgiskill.study import copies, masks
+from surgiskill.study import copies
 from surgiskill.study.clips import get_clip
-from surgiskill.study.mask_review import (
+from surgiskill.study.privacy import masks
+from surgiskill.study.privacy.mask_review import (
     clear_mask,
     confirm_mask,
     get_mask,

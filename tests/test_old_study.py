@@ -16,13 +16,13 @@ import pytest
 import surgiskill as s
 from surgiskill.rating.answers import Answer
 from surgiskill.study import store, worker
-from surgiskill.study.assignments import get_queue, save_answer
-from surgiskill.study.checking import check_study
-from surgiskill.study.comparisons import get_comparison
 from surgiskill.study.copies import find_playback
 from surgiskill.study.people import get_person
 from surgiskill.study.pictures import list_folders, read_frames
-from surgiskill.study.restoring import restore_study
+from surgiskill.study.rating.assignments import get_queue, save_answer
+from surgiskill.study.safekeeping.checking import check_study
+from surgiskill.study.safekeeping.restoring import restore_study
+from surgiskill.study.skill.comparisons import get_comparison
 
 OLD = zipfile.Path(Path(__file__).with_name("old_study.zip"))
 

@@ -14,10 +14,10 @@ from surgiskill import InputError, import_path, list_clips
 from surgiskill.features.use import MAX_GAP_S, compute_use, find_applications
 from surgiskill.pipeline import analyze_boxes
 from surgiskill.study import copies, jobs
-from surgiskill.study.analyses import store_analysis
 from surgiskill.study.clips import get_clip, remove_clip
-from surgiskill.study.operations import find_recording
-from surgiskill.study.proposals import decide
+from surgiskill.study.motion.analyses import store_analysis
+from surgiskill.study.motion.operations import find_recording
+from surgiskill.study.motion.proposals import decide
 from surgiskill.study.worker import run_next
 
 SIZE = {"size": (320, 180), "fps": 25}

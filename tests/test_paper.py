@@ -14,7 +14,7 @@ from making import write
 from surgiskill import InputError
 from surgiskill.publication.package import reproduce
 from surgiskill.study.clips import edit_clips
-from surgiskill.study.publishing import export_paper
+from surgiskill.study.skill.publishing import export_paper
 
 
 def read(folder, name):

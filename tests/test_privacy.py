@@ -26,22 +26,22 @@ from surgiskill import InputError, InputWarning, Signal, export_annotations, imp
 from surgiskill.rating.answers import IDENTIFIABLE, Answer
 from surgiskill.resources import STARTER_DETECTOR
 from surgiskill.study import audit, jobs
-from surgiskill.study.assignments import find_range, save_answer
-from surgiskill.study.audit_log import get_audit_log
+from surgiskill.study.annotation.edits import apply_edit
+from surgiskill.study.annotation.layers import person_layer, source_layer
+from surgiskill.study.annotation.sheets import find_sheet, open_sheet
 from surgiskill.study.clips import edit_clips, get_clip
 from surgiskill.study.copies import make_playback
-from surgiskill.study.deleting import delete, plan_deletion
-from surgiskill.study.deleting.rows import follow
-from surgiskill.study.detectors import EXAMPLES, get_run, model_path
-from surgiskill.study.edits import apply_edit
+from surgiskill.study.detection.detectors import EXAMPLES, get_run, model_path
 from surgiskill.study.exchange.exporting import FORMATS, export_path
-from surgiskill.study.exporting import TABLES
-from surgiskill.study.layers import person_layer, source_layer
+from surgiskill.study.exchange.tables import TABLES
 from surgiskill.study.people import add_person, find_person, get_person
-from surgiskill.study.pseudonyms import Pseudonyms, get_key
+from surgiskill.study.privacy.audit_log import get_audit_log
+from surgiskill.study.privacy.deleting import delete, plan_deletion
+from surgiskill.study.privacy.deleting.rows import follow
+from surgiskill.study.privacy.pseudonyms import Pseudonyms, get_key
+from surgiskill.study.rating.assignments import find_range, save_answer
 from surgiskill.study.recordings import save_upload
-from surgiskill.study.releases import get_release
-from surgiskill.study.sheets import find_sheet, open_sheet
+from surgiskill.study.trainees.releases import get_release
 
 # Every name in the study below has one of these words.
 PATIENT, OTHER, STILL, RATER, SECOND, SURGEON = WORDS = (

@@ -12,12 +12,12 @@ from surgiskill import InputError, InputWarning, Rubric, RubricItem, create_roun
 from surgiskill.rating.answers import Answer
 from surgiskill.rating.design import assign_raters, order_clips
 from surgiskill.study import jobs, people, worker
-from surgiskill.study.assignments import find_range, get_queue, save_answer
 from surgiskill.study.clips import edit_clips, get_clip
-from surgiskill.study.review import clear_flags
-from surgiskill.study.rounds import remove_round
-from surgiskill.study.rubrics import get_rubric
-from surgiskill.study.scores import clip_table
+from surgiskill.study.rating.assignments import find_range, get_queue, save_answer
+from surgiskill.study.rating.review import clear_flags
+from surgiskill.study.rating.rounds import remove_round
+from surgiskill.study.rating.rubrics import get_rubric
+from surgiskill.study.skill.scores import clip_table
 
 
 @pytest.fixture

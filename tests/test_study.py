@@ -8,8 +8,8 @@ import surgiskill
 from making import dump, make_video, scene, write
 from surgiskill import InputError, InputWarning, Study, import_path, list_clips
 from surgiskill.study.clips import edit_clips, get_clip, remove_clip
-from surgiskill.study.items import list_items
-from surgiskill.study.ratings import get_truth
+from surgiskill.study.rating.items import list_items
+from surgiskill.study.rating.ratings import get_truth
 from test_video import broken_files
 
 

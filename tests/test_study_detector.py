@@ -20,11 +20,11 @@ from surgiskill.detect.mistakes import list_mistakes, match_detections, precisio
 from surgiskill.detect.split import SHARES, split_operations
 from surgiskill.detect.suggest import choose_pictures
 from surgiskill.resources import STARTER_DETECTOR
-from surgiskill.study import labels
-from surgiskill.study.analyses import list_outdated
-from surgiskill.study.detector_data import collect_examples
-from surgiskill.study.detector_runs import plan_run, run_training, split_examples
-from surgiskill.study.detectors import get_run, remove_detector
+from surgiskill.study.annotation import labels
+from surgiskill.study.detection.detector_data import collect_examples
+from surgiskill.study.detection.detector_runs import plan_run, run_training, split_examples
+from surgiskill.study.detection.detectors import get_run, remove_detector
+from surgiskill.study.motion.analyses import list_outdated
 from surgiskill.study.pictures import list_stills
 
 SIZE = (480, 270, 480, 270)

@@ -31,9 +31,9 @@ from making import make_video, scene, write_files
 from surgiskill import invite
 from surgiskill.resources import ROOT
 from surgiskill.study import copies, jobs
-from surgiskill.study.analyses import find_analysis
 from surgiskill.study.clips import get_clip
-from surgiskill.study.examples import find_example
+from surgiskill.study.motion.analyses import find_analysis
+from surgiskill.study.trainees.examples import find_example
 from surgiskill.ui.failures import FROM_ONE_ADDRESS
 from watching import Tracer, watch_browser
 
@@ -135,6 +135,8 @@ def site(demo_folder, tmp_path_factory):
     authority, pem, trust = trustme.CA(), folder / "server.pem", ssl.create_default_context()
     authority.issue_cert("127.0.0.1").private_key_and_cert_chain_pem.write_to_path(pem)
     authority.configure_trust(trust)
+    # websockets' client reads and writes in two threads, and can stall on TLS 1.3's late tickets.
+    trust.maximum_version = ssl.TLSVersion.TLSv1_2
     port, tracer = free_port(), Tracer(folder / "calls.log")
     options = ["--port", port, "--cert", pem, "--proxy", f"https://127.0.0.1:{port}/skill"]
     under = ["env", "-u", "ORT_DISABLE_TELEMETRY", f"XDG_CACHE_HOME={folder / 'cache'}"]

@@ -108,7 +108,7 @@ def draw_mask(
     # The way in and out shows skin, which has the colour of tissue.
     is_near = (np.abs(times[:, None] - times[is_outside]) <= _REACH_S).any(axis=1)
     outside = _find_runs(times, np.flatnonzero(is_near & (shares < INSIDE_SHARE)), _GAP_S)
-    rows = [(starts[a], ends[b], *[np.nan] * 4, OUTSIDE_BODY) for a, b in outside]
+    rows: list[tuple] = [(starts[a], ends[b], *[np.nan] * 4, OUTSIDE_BODY) for a, b in outside]
     for place in _gather([each.lines for each in seen], size):
         gap_s = np.inf if len(place.scores) >= _AGAIN else 2.5 / RATE_HZ
         for a, b in _find_runs(times, np.array(list(place.scores)), gap_s):

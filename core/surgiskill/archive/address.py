@@ -68,7 +68,7 @@ class Cluster:
 
 def need_dask() -> None:
     if not find_spec("distributed"):
-        raise InputError("A cluster needs Dask: pip install 'surgiskill[cluster]'.")
+        raise InputError('A cluster needs Dask. In the project, run: pip install ".[cluster]"')
 
 
 def _is_loopback(host: str) -> bool:

@@ -19,7 +19,7 @@ def backup(
     out: Annotated[Path, Option(help="A new .zip, or a folder for one named by the time.")],
 ) -> None:
     """Back up a study, which may be in use. Videos outside its folder are not included."""
-    from surgiskill.study.backups import backup_study
+    from surgiskill.study.safekeeping.backups import backup_study
 
     with progress_bar("Backing up") as progress:
         result = backup_study(surgiskill.Study(folder), out, progress=progress)
@@ -41,7 +41,7 @@ def restore(
     ] = False,
 ) -> None:
     """Restore a backup into a new folder, or in place of its study, which may be in use."""
-    from surgiskill.study.restoring import restore_study
+    from surgiskill.study.safekeeping.restoring import restore_study
 
     with progress_bar("Restoring") as progress:
         result = restore_study(path, folder, replace=replace, links=links, progress=progress)
@@ -60,7 +60,7 @@ def check(
     ] = False,
 ) -> None:
     """Verify a study's database and files, and relink source files that have moved."""
-    from surgiskill.study.checking import check_study
+    from surgiskill.study.safekeeping.checking import check_study
 
     with progress_bar("Checking") as progress:
         result = check_study(surgiskill.Study(folder), search or [], quick=quick, progress=progress)

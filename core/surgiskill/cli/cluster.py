@@ -70,7 +70,7 @@ def use(
 ) -> None:
     """Have a study's videos analysed on a cluster, by its server and by commands."""
     import surgiskill
-    from surgiskill.study.archives import use_cluster
+    from surgiskill.study.motion.archives import use_cluster
 
     study, found = surgiskill.Study(folder), None
     if address != "local":

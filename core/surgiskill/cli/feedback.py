@@ -47,7 +47,7 @@ def cohort(
     names: Names = False,
 ) -> None:
     """Show each surgeon's first and latest score, with 90% intervals."""
-    from surgiskill.study.cohort import summarise_surgeons
+    from surgiskill.study.trainees.cohort import summarise_surgeons
 
     study = surgiskill.Study(folder)
     attempts = surgiskill.get_cohort(study, task, item)

@@ -64,7 +64,7 @@ def report_evaluation(
     study: "surgiskill.Study", task: str | None, scheme: str | None, out: Path
 ) -> None:
     """What `evaluate --target gestures` does."""
-    from surgiskill.study.gesture_models import evaluate_gestures
+    from surgiskill.study.skill.gesture_models import evaluate_gestures
 
     with progress_bar("Training a model for each fold") as progress:
         result = evaluate_gestures(study, task, scheme=scheme or "louo", progress=progress)

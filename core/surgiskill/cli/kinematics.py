@@ -26,7 +26,7 @@ def highlights(
 ) -> None:
     """Find the moments that raised or lowered a clip's score."""
     from surgiskill.skill.experts import describe_difference
-    from surgiskill.study.highlights import analyze_for_highlights
+    from surgiskill.study.skill.highlights import analyze_for_highlights
 
     study = surgiskill.Study(folder)
     with progress_bar("Analysing clips") as progress:

@@ -24,7 +24,7 @@ def list_(
     search: Annotated[bool, Option("--search", help="First search all that is left.")] = False,
 ) -> None:
     """List the recordings, and the state of each one's mask."""
-    from surgiskill.study.mask_review import get_mask, list_masks
+    from surgiskill.study.privacy.mask_review import get_mask, list_masks
     from surgiskill.study.store import Study
 
     study, problems = Study(folder), []
@@ -51,7 +51,7 @@ def show(
 ) -> None:
     """Search a recording if needed, and list what is hidden."""
     from surgiskill.formats.tables import write_csv
-    from surgiskill.study.mask_review import get_mask, reset_mask
+    from surgiskill.study.privacy.mask_review import get_mask, reset_mask
     from surgiskill.study.store import Study
 
     study = Study(folder)
@@ -75,7 +75,7 @@ def confirm(
     clear: Annotated[bool, Option("--clear", help="It has nothing to hide: show it all.")] = False,
 ) -> None:
     """Confirm a recording's mask, as found or as corrected."""
-    from surgiskill.study.mask_review import clear_mask, confirm_mask, get_mask
+    from surgiskill.study.privacy.mask_review import clear_mask, confirm_mask, get_mask
     from surgiskill.study.store import Study
 
     if mask and clear:

@@ -29,7 +29,7 @@ def paper(
     names: Names = False,
 ) -> None:
     """Export tidy tables, a data dictionary, figures and a methods text."""
-    from surgiskill.study.publishing import export_paper
+    from surgiskill.study.skill.publishing import export_paper
 
     study = surgiskill.Study(folder)
     with progress_bar("Exporting") as progress:

@@ -56,14 +56,14 @@ def person(
 @delete.command()
 def traces(folder: Folder) -> None:
     """Wipe the database's free space, after a deletion that was cut off."""
-    from surgiskill.study.deleting.rows import wipe_free_space
+    from surgiskill.study.privacy.deleting.rows import wipe_free_space
 
     wipe_free_space(surgiskill.Study(folder))
     print("The database holds nothing that was deleted.")
 
 
 def _delete(folder: Path, yes: bool, **what: Any) -> None:
-    from surgiskill.study import deleting
+    from surgiskill.study.privacy import deleting
 
     study = surgiskill.Study(folder)
     print(plan := deleting.plan_deletion(study, **what))
@@ -87,7 +87,7 @@ def audit(
     ] = None,
 ) -> None:
     """Show who last viewed, changed, exported or deleted what. Times are UTC."""
-    from surgiskill.study.audit_log import get_audit_log
+    from surgiskill.study.privacy.audit_log import get_audit_log
 
     study = surgiskill.Study(folder)
     log = get_audit_log(
@@ -110,6 +110,6 @@ def audit(
 @commands.command()
 def key(folder: Folder, out: Annotated[Path, Option(help="A .csv or .xlsx file.")]) -> None:
     """Write which name each pseudonym stands for. Never send it along with an export."""
-    from surgiskill.study.exporting import export_key
+    from surgiskill.study.exchange.tables import export_key
 
     print(f"Wrote {count(export_key(surgiskill.Study(folder), out), 'row')} to {out}.")

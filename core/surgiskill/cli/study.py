@@ -80,6 +80,6 @@ def write_export(
     study: "surgiskill.Study", table: "pd.DataFrame", out: Path, what: str, *, names: bool
 ) -> None:
     from surgiskill.formats.tables import write_csv
-    from surgiskill.study.exporting import for_export
+    from surgiskill.study.exchange.tables import for_export
 
     write_csv(for_export(study, table, what, names=names), out)

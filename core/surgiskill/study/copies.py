@@ -9,9 +9,9 @@ from surgiskill.errors import InputError, describe
 from surgiskill.files import remove
 from surgiskill.progress import Progress, each_with_progress, no_progress, part_of
 from surgiskill.study import jobs
-from surgiskill.study.analyses import get_tracks, tracks_version
 from surgiskill.study.clips import Clip, get_clip
-from surgiskill.study.masks import count_frames, find_covers, find_mask, name_covers
+from surgiskill.study.motion.analyses import get_tracks, tracks_version
+from surgiskill.study.privacy.masks import count_frames, find_covers, find_mask, name_covers
 from surgiskill.study.recordings import get_recording
 from surgiskill.study.store import Study
 from surgiskill.video.covers import make_mask

@@ -14,17 +14,17 @@ from surgiskill.rating.answers import Answer
 from surgiskill.simulate.clips import FPS, render_clip, simulate_path
 from surgiskill.simulate.signals import sense_path, simulate_gestures
 from surgiskill.skill.data import SOURCES
-from surgiskill.study.analyses import analyze_clips
-from surgiskill.study.assignments import save_answer
 from surgiskill.study.clips import get_clip
 from surgiskill.study.copies import make_playback
-from surgiskill.study.examples import release_example
 from surgiskill.study.importing import import_path
-from surgiskill.study.mask_review import clear_mask, list_masks
+from surgiskill.study.motion.analyses import analyze_clips
 from surgiskill.study.people import TRAINEE, add_person, get_owner, get_person
-from surgiskill.study.releases import release_ratings
-from surgiskill.study.rounds import create_round
+from surgiskill.study.privacy.mask_review import clear_mask, list_masks
+from surgiskill.study.rating.assignments import save_answer
+from surgiskill.study.rating.rounds import create_round
 from surgiskill.study.store import Study
+from surgiskill.study.trainees.examples import release_example
+from surgiskill.study.trainees.releases import release_ratings
 
 SKILLS = [1.8, 2.0, 2.7, 3.1, 3.5, 3.9, 4.3, 4.7]  # one for each simulated surgeon
 CLIPS_EACH = 4
@@ -51,7 +51,7 @@ def open_demo(folder: Path | str, progress: Progress = no_progress) -> Study:
 
 
 def _build(study: Study, progress: Progress) -> None:
-    from surgiskill.study.fitting import fit_model  # slow to import, and needed only once
+    from surgiskill.study.skill.fitting import fit_model  # slow to import, and needed only once
 
     study.set_setting("simulated", "1")
     rng, files = np.random.default_rng(0), study.folder / "simulated"

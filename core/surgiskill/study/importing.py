@@ -18,14 +18,15 @@ from surgiskill.formats.jigsaws import find_tasks, read_task
 from surgiskill.formats.ratings import take_ratings
 from surgiskill.formats.tables import TABLE_SUFFIXES, read_table
 from surgiskill.progress import Progress, each_with_progress, no_progress, part_of
-from surgiskill.study.analyses import analyze_clips
 from surgiskill.study.clips import DETAILS, free_name, list_clips, store_clip
-from surgiskill.study.detections import store_detections
 from surgiskill.study.exchange.boxes import import_boxes
 from surgiskill.study.exchange.importing import import_annotations, is_annotations
-from surgiskill.study.items import Scale
-from surgiskill.study.manifests import Imported, import_manifest
-from surgiskill.study.ratings import store_ratings
+from surgiskill.study.exchange.manifests import Imported, import_manifest
+from surgiskill.study.motion.analyses import analyze_clips
+from surgiskill.study.motion.detections import store_detections
+from surgiskill.study.rating.items import Scale
+from surgiskill.study.rating.ratings import store_ratings
+from surgiskill.study.rating.rubrics import all_rubrics
 from surgiskill.study.recordings import (
     UPLOADS,
     Recording,
@@ -33,7 +34,6 @@ from surgiskill.study.recordings import (
     inspect_files,
     store_recording,
 )
-from surgiskill.study.rubrics import all_rubrics
 from surgiskill.study.store import Study
 from surgiskill.video.joints import run_on
 from surgiskill.video.parts import group_parts, name_parts, one_recording

@@ -19,9 +19,9 @@ from surgiskill.files import replacing
 from surgiskill.formats.signals import read_signal
 from surgiskill.labels import GESTURE
 from surgiskill.signals import Signal
+from surgiskill.study.annotation.layers import source_layer
+from surgiskill.study.annotation.ranges import get_ranges, store_ranges
 from surgiskill.study.clips import get_clip
-from surgiskill.study.layers import source_layer
-from surgiskill.study.ranges import get_ranges, store_ranges
 from surgiskill.study.recordings import Recording, get_recording
 from surgiskill.study.store import Study
 from surgiskill.video.timeline import Timeline

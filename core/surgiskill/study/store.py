@@ -18,7 +18,7 @@ from surgiskill.study import audit
 from surgiskill.study.connections import DATABASE, Pool, connect, explaining
 from surgiskill.study.migrations import migrations
 from surgiskill.study.permissions import keep_private
-from surgiskill.study.snapshots import BACKUPS, copying_database, pack
+from surgiskill.study.safekeeping.snapshots import BACKUPS, copying_database, pack
 
 
 class Study:

@@ -18,16 +18,17 @@ from filelock import FileLock
 from surgiskill.errors import InputError, InputWarning, describe
 from surgiskill.files import remove
 from surgiskill.progress import Progress
-from surgiskill.study import audit, copies, jobs, masks
-from surgiskill.study.analyses import analyze_clips
+from surgiskill.study import audit, copies, jobs
 from surgiskill.study.clips import list_clips
-from surgiskill.study.comparisons import compare_features
 from surgiskill.study.exchange.exporting import EXPORTS, export_annotations, export_path
+from surgiskill.study.exchange.manifests import Imported
 from surgiskill.study.importing import import_path
-from surgiskill.study.manifests import Imported
-from surgiskill.study.operations import analyze_operation
-from surgiskill.study.publishing import export_paper, paper_path
+from surgiskill.study.motion.analyses import analyze_clips
+from surgiskill.study.motion.operations import analyze_operation
+from surgiskill.study.privacy import masks
 from surgiskill.study.recordings import drop_upload_if_unused
+from surgiskill.study.skill.comparisons import compare_features
+from surgiskill.study.skill.publishing import export_paper, paper_path
 from surgiskill.study.store import Study
 
 _POLL_S = 0.1
@@ -72,7 +73,7 @@ def _operation(study: Study, progress: Progress, recording_id: int) -> str:
 
 
 def _fit(study: Study, progress: Progress, **options: Any) -> str:
-    from surgiskill.study.fitting import fit_model  # scikit-learn is slow to import
+    from surgiskill.study.skill.fitting import fit_model  # scikit-learn is slow to import
 
     fit_model(study, progress=progress, **options)
     return ""
@@ -84,20 +85,22 @@ def _paper(study: Study, progress: Progress, task: str, **options: Any) -> str:
 
 
 def _train(study: Study, progress: Progress, detector_id: int) -> str:
-    from surgiskill.study.detector_runs import run_training  # keeps ONNX Runtime out of the server
+    from surgiskill.study.detection.detector_runs import (
+        run_training,  # keeps ONNX Runtime out of the server
+    )
 
     run_training(study, detector_id, progress)
     return f"Detector {detector_id} is trained. Compare it on the Detector page."
 
 
 def _gestures(study: Study, progress: Progress, task: str, measure: bool) -> str:
-    from surgiskill.study.gesture_models import run_training
+    from surgiskill.study.skill.gesture_models import run_training
 
     return run_training(study, task, measure=measure, progress=progress)
 
 
 def _suggest(study: Study, progress: Progress, **options: Any) -> str:
-    from surgiskill.study.picking import suggest_frames
+    from surgiskill.study.detection.picking import suggest_frames
 
     suggest_frames(study, progress=progress, **options)
     return ""
@@ -252,4 +255,7 @@ def main(study: Study) -> None:
 
 
 if __name__ == "__main__":
-    main(Study(sys.argv[1]))
+    with (
+        served := Study(sys.argv[1])
+    ).keeping_open():  # each lane looks for work ten times a second
+        main(served)

@@ -3,17 +3,17 @@
 import streamlit as st
 
 from surgiskill.labels import KINDS
-from surgiskill.study import labels
+from surgiskill.study.annotation import labels
+from surgiskill.study.annotation.drawn import get_frames
+from surgiskill.study.annotation.layers import list_layers, person_layer
+from surgiskill.study.annotation.range_clips import make_clips
+from surgiskill.study.annotation.ranges import get_ranges
+from surgiskill.study.annotation.sheets import BOXES, OPEN, RETURNED, Sheet, open_sheet
 from surgiskill.study.clips import get_clip
 from surgiskill.study.copies import ask_for_playback
-from surgiskill.study.drawn import get_frames
-from surgiskill.study.layers import list_layers, person_layer
 from surgiskill.study.people import Person
 from surgiskill.study.pictures import list_folders
-from surgiskill.study.range_clips import make_clips
-from surgiskill.study.ranges import get_ranges
 from surgiskill.study.recordings import list_recordings
-from surgiskill.study.sheets import BOXES, OPEN, RETURNED, Sheet, open_sheet
 from surgiskill.study.store import Study
 from surgiskill.ui.jobs import start
 from surgiskill.ui.player.annotating import annotate

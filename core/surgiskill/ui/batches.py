@@ -3,13 +3,13 @@
 import pandas as pd
 import streamlit as st
 
-from surgiskill.study import batches
 from surgiskill.study.access import upload_ids
+from surgiskill.study.annotation import batches
+from surgiskill.study.annotation.overlaps import compare_annotators
+from surgiskill.study.annotation.sheets import APPROVED, BOXES, SHEET_KINDS, SUBMITTED
 from surgiskill.study.clips import list_clips, list_tasks
-from surgiskill.study.overlaps import compare_annotators
 from surgiskill.study.people import RATER, TRAINEE, list_people
 from surgiskill.study.pictures import list_folders
-from surgiskill.study.sheets import APPROVED, BOXES, SHEET_KINDS, SUBMITTED
 from surgiskill.study.store import Study
 from surgiskill.ui.annotating import STATE_WORDS
 from surgiskill.ui.downloads import download_table

@@ -5,8 +5,8 @@ import streamlit as st
 
 from surgiskill.files import remove
 from surgiskill.resources import ROOT
-from surgiskill.study import detectors
-from surgiskill.study.analyses import list_outdated
+from surgiskill.study.detection import detectors
+from surgiskill.study.motion.analyses import list_outdated
 from surgiskill.study.recordings import save_upload
 from surgiskill.study.store import Study
 from surgiskill.ui.detector_figures import by_epoch, precision_by_recall

@@ -15,7 +15,7 @@ import streamlit as st
 from surgiskill.formats.tables import to_csv
 from surgiskill.formats.workbooks import to_workbook
 from surgiskill.study import audit
-from surgiskill.study.exporting import for_export
+from surgiskill.study.exchange.tables import for_export
 from surgiskill.study.store import Study
 from surgiskill.ui.served import current_study
 from surgiskill.ui.session import current_person

@@ -4,10 +4,10 @@ import pandas as pd
 import streamlit as st
 
 from surgiskill.errors import InputError
-from surgiskill.study import uploads
-from surgiskill.study.feedback import get_feedback, make_report
 from surgiskill.study.people import TRAINEE, Person
 from surgiskill.study.store import Study
+from surgiskill.study.trainees import uploads
+from surgiskill.study.trainees.feedback import get_feedback, make_report
 from surgiskill.ui.downloads import download
 from surgiskill.ui.player.feedback import play_feedback
 from surgiskill.ui.session import current_person, literal, open_study, showing_errors

@@ -15,7 +15,7 @@ from starlette.websockets import WebSocketClose
 
 from surgiskill.study import audit
 from surgiskill.study.people import RESEARCHER, TRAINEE, Person
-from surgiskill.study.uploads import MAX_MB, MB
+from surgiskill.study.trainees.uploads import MAX_MB, MB
 from surgiskill.ui.refusals import PAGE, refusal
 from surgiskill.ui.served import is_encrypted, person_from, served_parts
 

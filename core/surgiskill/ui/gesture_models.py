@@ -6,8 +6,8 @@ from surgiskill.errors import InputError
 from surgiskill.gestures import describe_gesture
 from surgiskill.skill.recognition.trials import MIN_TRIALS
 from surgiskill.study.clips import list_clips
-from surgiskill.study.gesture_models import HOW_TO_READ, count_labels, get_report
-from surgiskill.study.gestures import find_model, open_model
+from surgiskill.study.skill.gesture_models import HOW_TO_READ, count_labels, get_report
+from surgiskill.study.skill.gestures import find_model, open_model
 from surgiskill.study.store import Study
 from surgiskill.ui.jobs import is_active, start
 from surgiskill.ui.session import literal, point_to

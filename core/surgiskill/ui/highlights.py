@@ -7,9 +7,9 @@ from surgiskill.gestures import describe_gesture
 from surgiskill.skill.experts import UNUSUAL
 from surgiskill.skill.highlights import Highlights
 from surgiskill.study.clips import Clip
-from surgiskill.study.ratings import get_consensus
-from surgiskill.study.releases import get_release
+from surgiskill.study.rating.ratings import get_consensus
 from surgiskill.study.store import Study
+from surgiskill.study.trainees.releases import get_release
 from surgiskill.ui import signal_figures
 from surgiskill.ui.show import show_figure
 

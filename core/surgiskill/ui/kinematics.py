@@ -7,10 +7,10 @@ from surgiskill.features.hands import METRICS, compute_hand_metrics
 from surgiskill.features.sets import HANDS
 from surgiskill.skill.tables import lay_out
 from surgiskill.study.clips import list_clips
-from surgiskill.study.comparisons import get_comparison, list_comparisons
-from surgiskill.study.kinematics import signal_table
-from surgiskill.study.ratings import get_truth
+from surgiskill.study.motion.kinematics import signal_table
+from surgiskill.study.rating.ratings import get_truth
 from surgiskill.study.signals import Kept, find_offset, list_signals, set_offset
+from surgiskill.study.skill.comparisons import get_comparison, list_comparisons
 from surgiskill.study.store import Study
 from surgiskill.ui import signal_figures
 from surgiskill.ui.downloads import download_table

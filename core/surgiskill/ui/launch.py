@@ -14,6 +14,7 @@ import streamlit as st
 import uvicorn
 from streamlit.web import bootstrap
 
+import surgiskill
 from surgiskill.errors import InputError
 from surgiskill.resources import ROOT
 from surgiskill.study.people import OWNER, TRAINEE, get_people, invite
@@ -52,9 +53,12 @@ def launch(study: Study, network: Network, *, open_browser: bool = False) -> Non
 
 @asynccontextmanager
 async def lifespan(_: st.App) -> AsyncIterator[None]:
-    study = current_study()
     if st.get_option("server.address") != LOOPBACK:  # only `streamlit run` listens by this option
         raise InputError("To listen on the network, start the app with `surgiskill serve`.")
+    if STUDY_VARIABLE not in os.environ:  # `streamlit run app.py`
+        print(f"Opening the demo. Set {STUDY_VARIABLE} to open a study's folder.", flush=True)
+        os.environ[STUDY_VARIABLE] = str(surgiskill.open_demo(".demo").folder)
+    study = current_study()
     os.environ.setdefault(ADDRESS_VARIABLE, Network().address(st.get_option("server.port")))
     study.set_setting("address", served_address())
     link = invite(study, OWNER)

@@ -11,9 +11,9 @@ import streamlit as st
 
 from surgiskill.boxes import XYXY
 from surgiskill.study import audit
-from surgiskill.study.mask_review import mask_version
-from surgiskill.study.masks import read_mask
 from surgiskill.study.pictures import read_frames
+from surgiskill.study.privacy.mask_review import mask_version
+from surgiskill.study.privacy.masks import read_mask
 from surgiskill.study.store import Study
 from surgiskill.video.covers import ADDED, SPAN, Covers, cover_rgb, make_mask
 from surgiskill.video.encode import fit_size

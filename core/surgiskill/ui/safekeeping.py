@@ -13,8 +13,8 @@ _FOLDER = "backup_folder"
 
 
 def show_safekeeping(study: Study) -> None:
-    from surgiskill.study.backups import backup_study
-    from surgiskill.study.checking import check_study
+    from surgiskill.study.safekeeping.backups import backup_study
+    from surgiskill.study.safekeeping.checking import check_study
 
     with st.form("backup", border=False), showing_errors():
         typed = st.text_input(

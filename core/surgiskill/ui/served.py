@@ -5,7 +5,6 @@ import os
 from collections.abc import Mapping
 from urllib.parse import SplitResult, urlsplit
 
-from surgiskill.errors import InputError
 from surgiskill.study.people import Person
 from surgiskill.study.sessions import find_session
 from surgiskill.study.store import Study
@@ -16,8 +15,7 @@ _open = functools.cache(Study)
 
 
 def current_study() -> Study:
-    if STUDY_VARIABLE not in os.environ:
-        raise InputError(f"Start the app with `surgiskill serve`, or set {STUDY_VARIABLE}.")
+
     return _open(os.environ[STUDY_VARIABLE])
 
 

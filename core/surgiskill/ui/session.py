@@ -11,8 +11,8 @@ from surgiskill.resources import ROOT
 from surgiskill.skill.data import KINEMATICS, SOURCES, VIDEO, default_source
 from surgiskill.study import audit
 from surgiskill.study.clips import list_clips, list_tasks
-from surgiskill.study.models import list_models
 from surgiskill.study.people import RESEARCHER, Person
+from surgiskill.study.skill.models import list_models
 from surgiskill.study.store import Study
 from surgiskill.ui.served import current_study, person_from
 

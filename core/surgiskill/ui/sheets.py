@@ -5,11 +5,11 @@ from typing import cast
 
 from surgiskill.gestures import colour_gestures, describe_gesture
 from surgiskill.labels import COLOURS, GESTURE, INSTRUMENT, colour_of
-from surgiskill.study.following import MAX_GAP_S
-from surgiskill.study.gestures import LEAST_PIECE_S, predict_recording
-from surgiskill.study.ranges import TIMED
-from surgiskill.study.sheets import RANGES, Sheet, frames_to_do
+from surgiskill.study.annotation.following import MAX_GAP_S
+from surgiskill.study.annotation.ranges import TIMED
+from surgiskill.study.annotation.sheets import RANGES, Sheet, frames_to_do
 from surgiskill.study.signals import Kept, whole_signal
+from surgiskill.study.skill.gestures import LEAST_PIECE_S, predict_recording
 from surgiskill.study.store import Study
 from surgiskill.ui.timeline import describe_curves, describe_paths
 from surgiskill.video.timeline import check_rate

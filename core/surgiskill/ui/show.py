@@ -8,8 +8,8 @@ import streamlit as st
 
 from surgiskill.skill.correlation import correlate_features
 from surgiskill.study.clips import Clip
+from surgiskill.study.rating.review import get_comments, get_progress
 from surgiskill.study.recordings import get_recording
-from surgiskill.study.review import get_comments, get_progress
 from surgiskill.study.store import Study
 from surgiskill.ui import figures
 from surgiskill.ui.session import point_to, showing_errors

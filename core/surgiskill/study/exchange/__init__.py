@@ -1,1 +1,1 @@
-"""Annotations into and out of a study, in other tools' formats."""
+"""Manifests, tables and annotations, into and out of a study."""

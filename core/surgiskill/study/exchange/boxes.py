@@ -13,13 +13,13 @@ from surgiskill.formats.annotations.model import KEY, Annotations
 from surgiskill.formats.annotations.names import frame_name
 from surgiskill.formats.boxes import is_box_table
 from surgiskill.progress import Progress
-from surgiskill.study.drawn import PLACE, store_boxes
+from surgiskill.study.annotation.drawn import PLACE, store_boxes
+from surgiskill.study.annotation.layers import source_layer
+from surgiskill.study.exchange.manifests import Imported
 from surgiskill.study.exchange.sources import Sources, refuse_unmatched
 from surgiskill.study.exchange.stills import Stills
-from surgiskill.study.layers import source_layer
-from surgiskill.study.manifests import Imported
 from surgiskill.study.pictures import store_stills
-from surgiskill.study.pseudonyms import restore_names
+from surgiskill.study.privacy.pseudonyms import restore_names
 from surgiskill.study.store import Study
 from surgiskill.words import count, fold
 

@@ -17,12 +17,12 @@ from surgiskill.formats.tables import write_csv
 from surgiskill.labels import GESTURE, INSTRUMENT
 from surgiskill.progress import Progress, no_progress, part_of
 from surgiskill.study import audit
-from surgiskill.study.drawn import PLACE, get_boxes
+from surgiskill.study.annotation.drawn import PLACE, get_boxes
+from surgiskill.study.annotation.labels import list_vocabulary
+from surgiskill.study.annotation.ranges import get_ranges
 from surgiskill.study.exchange.sources import Sources, name_stills
-from surgiskill.study.labels import list_vocabulary
-from surgiskill.study.masks import read_masked_frames
-from surgiskill.study.pseudonyms import CLIP, VIDEO, Pseudonyms
-from surgiskill.study.ranges import get_ranges
+from surgiskill.study.privacy.masks import read_masked_frames
+from surgiskill.study.privacy.pseudonyms import CLIP, VIDEO, Pseudonyms
 from surgiskill.study.store import Study
 from surgiskill.threads import map_in_order
 from surgiskill.words import count

@@ -9,8 +9,8 @@ from surgiskill.formats.images import IMAGE_SUFFIXES
 from surgiskill.formats.tables import TABLE_SUFFIXES
 from surgiskill.progress import Progress, part_of
 from surgiskill.study.exchange.boxes import import_boxes, import_stills
+from surgiskill.study.exchange.manifests import Imported
 from surgiskill.study.exchange.ranges import import_ranges
-from surgiskill.study.manifests import Imported
 from surgiskill.study.recordings import UPLOADS
 from surgiskill.study.store import Study
 

@@ -5,12 +5,12 @@ import pandas as pd
 from surgiskill.errors import InputError
 from surgiskill.formats.annotations.dataset import Dataset
 from surgiskill.formats.annotations.ranges import SECONDS, SIGNAL_FRAMES, read_ranges
+from surgiskill.study.annotation.layers import source_layer
+from surgiskill.study.annotation.ranges import store_ranges
 from surgiskill.study.clips import END_SLACK_S
+from surgiskill.study.exchange.manifests import Imported
 from surgiskill.study.exchange.sources import Sources, Span, refuse_unmatched
-from surgiskill.study.layers import source_layer
-from surgiskill.study.manifests import Imported
-from surgiskill.study.pseudonyms import restore_names
-from surgiskill.study.ranges import store_ranges
+from surgiskill.study.privacy.pseudonyms import restore_names
 from surgiskill.study.signals import GESTURES_LAYER
 from surgiskill.study.store import Study
 

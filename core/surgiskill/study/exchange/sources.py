@@ -8,7 +8,7 @@ import pandas as pd
 
 from surgiskill.errors import InputError
 from surgiskill.study.pictures import list_folders, list_stills
-from surgiskill.study.pseudonyms import CLIP, VIDEO, Pseudonyms
+from surgiskill.study.privacy.pseudonyms import CLIP, VIDEO, Pseudonyms
 from surgiskill.study.recordings import get_recording
 from surgiskill.study.store import Study
 from surgiskill.video.timeline import Timeline, steady_timeline

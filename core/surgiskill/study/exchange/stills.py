@@ -18,7 +18,7 @@ from surgiskill.formats.images import read_image
 from surgiskill.progress import Progress
 from surgiskill.study.exchange.sources import Sources, name_stills
 from surgiskill.study.pictures import Still, inspect_stills
-from surgiskill.study.pseudonyms import PSEUDONYM
+from surgiskill.study.privacy.pseudonyms import PSEUDONYM
 from surgiskill.study.recordings import UPLOADS
 from surgiskill.study.store import Study
 from surgiskill.words import fold

@@ -2,8 +2,8 @@
 
 import streamlit as st
 
+from surgiskill.study.annotation.sheets import find_sheet
 from surgiskill.study.people import RESEARCHER
-from surgiskill.study.sheets import find_sheet
 from surgiskill.study.store import Study
 from surgiskill.ui.player import _find_video, _outbox, _read
 from surgiskill.ui.session import current_person

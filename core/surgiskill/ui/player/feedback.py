@@ -7,11 +7,11 @@ import streamlit as st
 
 from surgiskill.feedback.report import STYLE, render_body
 from surgiskill.feedback.summary import Feedback
-from surgiskill.study.attempts import find_shift
 from surgiskill.study.clips import Clip, get_clip, list_clips
-from surgiskill.study.examples import find_example
 from surgiskill.study.signals import list_signals
 from surgiskill.study.store import Study
+from surgiskill.study.trainees.attempts import find_shift
+from surgiskill.study.trainees.examples import find_example
 from surgiskill.ui.player import _find_video, _read
 from surgiskill.ui.timeline import describe_paths
 

@@ -13,18 +13,18 @@ from starlette.responses import JSONResponse, Response
 from surgiskill.boxes import XYXY
 from surgiskill.errors import InputError, describe
 from surgiskill.study import audit, jobs
+from surgiskill.study.annotation.edits import apply_edit
+from surgiskill.study.annotation.range_clips import cut_ranges
+from surgiskill.study.annotation.ranges import TIMED
+from surgiskill.study.annotation.sheets import Sheet, find_sheet
+from surgiskill.study.annotation.suggestions import follow_sheet, propose_boxes
 from surgiskill.study.clips import get_clip
 from surgiskill.study.copies import find_playback
-from surgiskill.study.edits import apply_edit
-from surgiskill.study.masks import read_masked_frames
 from surgiskill.study.people import RATER, RESEARCHER, Person
 from surgiskill.study.pictures import list_stills
-from surgiskill.study.range_clips import cut_ranges
-from surgiskill.study.ranges import TIMED
+from surgiskill.study.privacy.masks import read_masked_frames
 from surgiskill.study.recordings import get_recording
-from surgiskill.study.sheets import Sheet, find_sheet
 from surgiskill.study.store import Study
-from surgiskill.study.suggestions import follow_sheet, propose_boxes
 from surgiskill.ui.routes.replies import PRIVATE, apply_edits, person_of, send_copy, send_frames
 from surgiskill.ui.served import current_study
 from surgiskill.ui.sheets import describe_labels, describe_sheet, describe_signal

@@ -8,8 +8,8 @@ from surgiskill.errors import InputError
 from surgiskill.labels import COLOURS, colour_of
 from surgiskill.study import audit
 from surgiskill.study.access import may_see_clip, may_see_copy
-from surgiskill.study.analyses import find_analysis, get_camera, get_tracks, relabel_track
 from surgiskill.study.clips import get_clip
+from surgiskill.study.motion.analyses import find_analysis, get_camera, get_tracks, relabel_track
 from surgiskill.study.people import RESEARCHER, TRAINEE
 from surgiskill.study.recordings import get_recording
 from surgiskill.track.poses import pixel_poses

@@ -7,9 +7,9 @@ from starlette.responses import Response
 from surgiskill.study import audit
 from surgiskill.study.clips import Clip
 from surgiskill.study.copies import find_playback
-from surgiskill.study.examples import find_example
 from surgiskill.study.people import RESEARCHER, TRAINEE
 from surgiskill.study.recordings import get_recording
+from surgiskill.study.trainees.examples import find_example
 from surgiskill.ui.routes.replies import person_of, send_copy, send_frames
 from surgiskill.ui.served import current_study
 

@@ -7,8 +7,9 @@ from starlette.responses import Response
 from surgiskill.boxes import XYXY
 from surgiskill.errors import InputError
 from surgiskill.labels import colour_of
-from surgiskill.study import jobs, proposals
-from surgiskill.study.operations import get_operation
+from surgiskill.study import jobs
+from surgiskill.study.motion import proposals
+from surgiskill.study.motion.operations import get_operation
 from surgiskill.study.people import RESEARCHER
 from surgiskill.study.recordings import get_recording
 from surgiskill.ui.routes.replies import apply_edits, person_of, send_frames

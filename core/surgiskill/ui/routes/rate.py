@@ -6,9 +6,9 @@ from starlette.responses import JSONResponse, Response
 
 from surgiskill.rating.answers import Answer
 from surgiskill.study import audit
-from surgiskill.study.assignments import find_range, get_queue, save_answer
 from surgiskill.study.copies import find_playback
 from surgiskill.study.people import RATER, RESEARCHER
+from surgiskill.study.rating.assignments import find_range, get_queue, save_answer
 from surgiskill.study.recordings import get_recording
 from surgiskill.ui.routes.replies import (
     PRIVATE,

@@ -7,7 +7,7 @@ async function getJson(address) {
 }
 
 // A sheet's boxes, checked frames and ranges. Every change goes through `commit`, in the form
-// that study/edits.py describes, so it can be undone and is saved at once.
+// that study/annotation/edits.py describes, so it can be undone and is saved at once.
 class Sheet {
   boxes = new Map(); // by frame, then by key
   checked = new Set();

@@ -1,0 +1,1 @@
+"""Boxes and ranges that people mark, and the batches that share the work out."""

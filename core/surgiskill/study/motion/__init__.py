@@ -1,0 +1,1 @@
+"""What is measured of a study's recordings: tracks, features and proposed clips."""

@@ -1,0 +1,1 @@
+"""Masks, pseudonyms, deletion, and reading the audit log."""

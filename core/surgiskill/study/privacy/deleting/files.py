@@ -1,0 +1,67 @@
+"""The files that go with deleted rows. All are ones that the study itself made."""
+
+import re
+from collections.abc import Mapping
+from contextlib import suppress
+from pathlib import Path
+
+from sqlite_utils import Database
+
+from surgiskill.files import remove
+from surgiskill.study.copies import COPIES
+from surgiskill.study.exchange.exporting import EXPORTS
+from surgiskill.study.exchange.stills import PICTURES
+from surgiskill.study.privacy.deleting.rows import column, staying
+from surgiskill.study.recordings import UPLOADS
+from surgiskill.study.safekeeping.snapshots import BACKUPS
+from surgiskill.study.signals import SIGNALS
+from surgiskill.study.store import Study
+
+_WITH_PATHS = ("recordings", "parts", "pictures")
+# By the whole name, since a study can be made in a folder that has `uploads` of its own.
+_OWN = re.compile(rf"{UPLOADS}/[0-9a-f]{{16}}/[^/]+|{PICTURES}/[^/]+/[0-9a-f]{{24}}\.\w+")
+_COPY = "[0-9a-f]" * 32 + ".mp4"
+
+
+def find_files(study: Study, db: Database, rows: Mapping[str, str]) -> dict[str, list[Path]]:
+    """By what they are called. Any export or backup may hold what is deleted, so all of them go."""
+    folder, copies = study.folder, staying(db, "id", "copies", rows)
+    found = {
+        "uploaded file": [folder / path for path in _paths(db, rows) if _is_own(path)],
+        "playback copy": [p for p in (folder / COPIES).glob(_COPY) if p.stem not in copies],
+        "signal": [folder / SIGNALS / f"{digest}.npy" for digest in find_digests(db, rows)],
+        "stored export": list((folder / EXPORTS).glob("*.zip")),
+        "automatic backup": list((folder / BACKUPS).glob("before-*.zip")),
+        "half-written file": [
+            path for name in (COPIES, EXPORTS, BACKUPS) for path in (folder / name).glob(".*.part")
+        ],
+    }
+    return {noun: sorted(filter(Path.exists, paths)) for noun, paths in found.items()}
+
+
+def find_sources(study: Study, db: Database, rows: Mapping[str, str]) -> list[Path]:
+    """The videos and stills that were read where they lie. They are the user's, and stay."""
+    paths = (study.folder / path for path in _paths(db, rows) if not _is_own(path))
+    return sorted(filter(Path.is_file, paths))
+
+
+def find_digests(db: Database, rows: Mapping[str, str]) -> set[str]:
+    """Of the signals that no other recording has."""
+    return column(db, "digest", "signals", rows) - staying(db, "digest", "signals", rows)
+
+
+def remove_files(study: Study, paths: list[Path]) -> None:
+    for path in paths:
+        remove(path)
+        if path.parent.parent != study.folder:  # a folder of pictures is named after their zip
+            with suppress(OSError):
+                path.parent.rmdir()
+
+
+def _paths(db: Database, rows: Mapping[str, str]) -> set[str]:
+    going = set().union(*(column(db, "path", table, rows) for table in _WITH_PATHS))
+    return going.difference([""], *(staying(db, "path", table, rows) for table in _WITH_PATHS))
+
+
+def _is_own(path: str) -> bool:
+    return bool(_OWN.fullmatch(Path(path).as_posix()))

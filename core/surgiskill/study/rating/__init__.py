@@ -1,0 +1,1 @@
+"""Rubrics, rounds, answers and the ratings that come of them."""

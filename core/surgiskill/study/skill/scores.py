@@ -1,0 +1,284 @@
+"""The scores of a study's clips, and of recordings from outside it."""
+
+import json
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+from functools import partial
+from typing import TYPE_CHECKING
+
+import pandas as pd
+
+from surgiskill.errors import InputError, describe
+from surgiskill.signals import Signal
+from surgiskill.skill.data import BOTH, KINEMATICS, VIDEO, find_groups
+from surgiskill.skill.model import SkillModel
+from surgiskill.skill.report import Score, make_score
+from surgiskill.skill.scoring import OTHER_DETECTOR, score_video, tabulate_signal
+from surgiskill.skill.starters import SEEN, find_starter, need_starter
+from surgiskill.study.clips import Clip, get_clip, list_clips
+from surgiskill.study.rating.ratings import get_truth
+from surgiskill.study.recordings import hash_file
+from surgiskill.study.skill.measured import measured_table
+from surgiskill.study.skill.models import (
+    NO_FOLD,
+    UNSEEN,
+    Chosen,
+    StoredModel,
+    find_folds,
+    get_fold,
+    get_held_out,
+    get_model,
+    hash_data,
+    list_models,
+)
+from surgiskill.study.store import Study
+from surgiskill.words import plain_name
+
+if TYPE_CHECKING:
+    from surgiskill.pipeline import Analysis
+
+_NUMBERS = ["score", "low", "high"]
+_NO_MODEL = "the study has no model for this task yet"
+_OTHER_KIND = "the study's models for this task need another kind of recording"
+_REFIT = "the model has learnt from this surgeon's own ratings, and needs fitting again"
+IN_STUDY = "The study has this recording, so the score is from the fit without its surgeon."
+# An upload's hash has more after it.
+_CLIPS_OF_FILES = """
+    select surgeon, operation, recording_id from clips where recording_id in (
+        select id from (
+            select id, substr(sha256, 1, 64) as digest from recordings
+            union all select recording_id, sha256 from parts
+            union all select recording_id, digest from signals
+        ) where digest in (select value from json_each(?))
+    )
+"""
+
+
+def clip_table(study: Study, task: str, target: str, *, only: int | None = None) -> pd.DataFrame:
+    """The task's clips with their consensus rating as `truth`, and their features from video."""
+    clips = measured_table(study, task, VIDEO, among=None if only is None else [only])
+    return clips.join(get_truth(study, target, only=only))
+
+
+def score_clips(study: Study, task: str | None = None, model_id: int | None = None) -> pd.DataFrame:
+    """`clip, surgeon, rated, score, low, high, withheld, held_out` for a task's clips.
+
+    Each score comes from a fit without the clip's surgeon. `held_out` marks the clips that the
+    model learnt from, and `attrs["outdated"]` says whether ratings or tracks have changed since.
+    """
+    stored = get_model(study, task, model_id)
+    clips = _measure(study, stored.task, stored.chosen).join(get_truth(study, stored.target))
+    scores = clips[["clip", "surgeon"]].assign(
+        rated=clips["truth"],
+        **_score_stored(study, stored, clips).drop(columns="cause"),
+        held_out=clips.index.isin(get_held_out(study, stored).index),
+    )
+    is_usable = clips["detector"].isin(stored.detectors) | (stored.source == KINEMATICS)
+    scores.attrs["outdated"] = hash_data(clips[is_usable], stored.model) != stored.data_hash
+    return scores
+
+
+def score_attempts(
+    study: Study, clips: Sequence[int], source: str | None = None, *, target: str | None = None
+) -> dict[int, Score]:
+    """Scores for some clips of one task, by id, from models that never saw their surgeons' ratings.
+
+    That is the task's newest model that suits the clip, else a starter. It fits nothing.
+    """
+    if not len(clips):
+        return {}
+    task = get_clip(study, clips[0]).task
+    listed = list_clips(study, task).loc[list(clips)]
+    suits = {KINEMATICS: listed["has_signals"], VIDEO: listed["has_video"] | listed["has_boxes"]}
+    suits[BOTH] = suits[KINEMATICS] & suits[VIDEO]
+    scores: dict[int, Score] = {}
+    choices = list(_list_choices(study, task, source, target))
+    for each_source, model_id in choices:
+        # A clip that is not tracked yet waits for the next choice, and keeps this if there is none.
+        waiting = [i for i in clips if i not in scores or scores[i].cause == "not_analysed"]
+        suited = set(listed.index[suits[each_source]])
+        if ids := [i for i in waiting if i in suited and (model_id or i not in scores)]:
+            if model_id:
+                stored = get_model(study, task, model_id)
+                table = _measure(study, task, stored.chosen, ids)
+                scores |= _describe(study, task, stored.chosen, _score_stored(study, stored, table))
+            else:
+                scores |= _score_by_starter(study, task, each_source, target, ids)
+    reason = _OTHER_KIND if any(model_id for _, model_id in choices) else _NO_MODEL
+    return dict.fromkeys(clips, _no_model(study, task, target, reason)) | scores
+
+
+def score_clip(
+    study: Study,
+    clip: Clip,
+    source: str | None = None,
+    *,
+    target: str | None = None,
+    fit: bool = False,
+) -> Score:
+    """As `score_attempts`. With `fit`, a model is fitted on the spot where there is no other."""
+    score = score_attempts(study, [clip.id], source, target=target)[clip.id]
+    if not fit or score.cause != "no_model":
+        return score
+    from surgiskill.study.skill.fitting import fit_without  # scikit-learn is slow to import
+
+    try:
+        return score_with(study, fit_without(study, clip, target=target, source=source), clip)
+    except InputError as error:
+        reason = describe(error).rstrip(".")
+        return _no_model(study, clip.task, target, reason[0].lower() + reason[1:])
+
+
+def score_with(study: Study, chosen: Chosen, clip: Clip) -> Score:
+    rows = _score(chosen, _measure(study, clip.task, chosen, [clip.id]))
+    return _describe(study, clip.task, chosen, rows)[clip.id]
+
+
+def score_signal(
+    signal: Signal, task: str | None = None, study: Study | None = None
+) -> list[Score]:
+    """A new trial's score from a study's newest model of kinematics, or each from the starters."""
+    if study is None:
+        starter = need_starter(task, KINEMATICS)
+        table = tabulate_signal(next(iter(starter.models.values())), signal)
+        scores = [
+            make_score(model, model.score(table).iloc[0], plain_name(task or ""), target, "starter")
+            for target, model in starter.models.items()
+        ]
+        return _note(scores, is_seen=starter.knows(signal.digest()))
+    stored = get_model(study, task, source=KINEMATICS)
+    table = tabulate_signal(stored.model, signal)
+    return [_score_file(study, stored, [signal.digest()], lambda m: m.score(table).iloc[0])]
+
+
+def score_video_file(
+    analysis: "Analysis", task: str | None = None, study: Study | None = None
+) -> list[Score]:
+    """A video's score from a study's newest model of video, or each from the starters."""
+    stored = get_model(study, task, source=VIDEO) if study else None
+    digests = [hash_file(each.path) for each in analysis.video.parts or [analysis.video]]
+    if study and stored:
+        score = partial(score_video, detectors=stored.detectors, analysis=analysis)
+        return [_score_file(study, stored, digests, score)]
+    starter = need_starter(task, VIDEO)
+    scores = [
+        make_score(
+            model,
+            score_video(model, starter.detectors, analysis),
+            plain_name(task or ""),
+            target,
+            "starter",
+        )
+        for target, model in starter.models.items()
+    ]
+    return _note(scores, is_seen=any(map(starter.knows, digests)))
+
+
+def score_analysis(study: Study | None, analysis: "Analysis", task: str | None = None) -> Score:
+    """The overall score of a video file. With no study, it is a starter's."""
+    return score_video_file(analysis, task, study)[0]
+
+
+def _score_file(
+    study: Study, stored: StoredModel, digests: list[str], score: Callable[[SkillModel], pd.Series]
+) -> Score:
+    """A file that the study has is scored as its clips are: by the fit without their surgeon."""
+    clips = study.table(_CLIPS_OF_FILES, [json.dumps(digests)])
+    if not (folds := set(find_folds(study, stored, clips)) - {UNSEEN}):
+        row, note = score(stored.model), None
+    elif len(folds) > 1 or NO_FOLD in folds:
+        return _no_model(study, stored.task, stored.target, _REFIT)
+    else:
+        row, note = score(get_fold(study, folds.pop())), IN_STUDY
+    return replace(_describe(study, stored.task, stored.chosen, row.to_frame(0).T)[0], note=note)
+
+
+def _list_choices(
+    study: Study, task: str, source: str | None, target: str | None
+) -> Iterator[tuple[str, int | None]]:
+    """A source and a stored model's id, newest first; then a source and None for its starter."""
+    models = list_models(study, task)
+    if target:
+        models = models[models["target"] == plain_name(target)]
+    for model_id, each in models["source"].drop_duplicates().items():
+        if source in (None, each):
+            yield each, model_id
+    yield from ((each, None) for each in (KINEMATICS, VIDEO) if source in (None, each))
+
+
+def _measure(
+    study: Study, task: str, chosen: Chosen, among: Sequence[int] | None = None
+) -> pd.DataFrame:
+    model = chosen.model
+    return measured_table(study, task, chosen.source, model.sets, hz=model.hz, among=among)
+
+
+def _score(chosen: Chosen, clips: pd.DataFrame, predicted: pd.Series | None = None) -> pd.DataFrame:
+    scores = chosen.model.score(clips, None if predicted is None else predicted.to_numpy(float))
+    for unfit, reason in [
+        (~clips["detector"].isin(chosen.detectors), OTHER_DETECTOR),
+        (clips["analysis_id"].isna(), "it has not been analysed yet"),
+        (~(clips["has_video"] | clips["has_boxes"]), "it has no video"),
+    ] * (chosen.source != KINEMATICS):
+        _withhold(scores, unfit, reason, "not_analysed")
+    return scores
+
+
+def _withhold(scores: pd.DataFrame, rows: pd.Series, reason: str, cause: str) -> None:
+    if rows.any():
+        scores.loc[rows, ["withheld", "cause"]] = reason, cause
+        scores.loc[rows, _NUMBERS] = float("nan")
+
+
+def _score_stored(study: Study, stored: StoredModel, clips: pd.DataFrame) -> pd.DataFrame:
+    parts = [_score(stored.chosen, clips[:0])] if clips.empty else []
+    for fold_id, rows in clips.groupby(find_folds(study, stored, clips)):
+        if fold_id == NO_FOLD:  # what is left is each clip's prediction from the time of the fit
+            before = get_held_out(study, stored)["score"].reindex(rows.index)
+            parts.append(scores := _score(stored.chosen, rows, before))
+            _withhold(scores, before.isna(), _REFIT, "no_model")
+        else:
+            model = stored.model if fold_id == UNSEEN else get_fold(study, fold_id)
+            parts.append(_score(replace(stored.chosen, model=model), rows))
+    return pd.concat(parts).loc[clips.index]
+
+
+def _score_by_starter(
+    study: Study, task: str, source: str, target: str | None, ids: list[int]
+) -> dict[int, Score]:
+    """Not for a surgeon with a rated trial that the starter learnt from, as in JIGSAWS itself."""
+    if (starter := find_starter(task, source)) is None:
+        return {}
+    if (name := plain_name(target or next(iter(starter.models)))) not in starter.models:
+        return {}
+    clips = study.table(
+        "select clips.id, surgeon, operation, recording_id, sha256, digest, "
+        "clips.id in (select clip_id from ratings) as is_rated from clips "
+        "join recordings on recordings.id = recording_id left join signals using (recording_id)"
+    ).set_index("id")
+    is_seen = clips["digest" if source == KINEMATICS else "sha256"].fillna("").map(starter.knows)
+    groups = pd.Series(find_groups(clips), clips.index)
+    learnt_from = set(groups[is_seen & (clips["is_rated"] > 0)])
+    if not (ids := groups[ids].index[~groups[ids].isin(learnt_from)].tolist()):
+        return {}
+    chosen = Chosen(starter.models[name], "starter", name, source, starter.detectors)
+    scores = _describe(study, task, chosen, _score(chosen, _measure(study, task, chosen, ids)))
+    return {i: _note([score], is_seen=is_seen[i])[0] for i, score in scores.items()}
+
+
+def _describe(study: Study, task: str, chosen: Chosen, rows: pd.DataFrame) -> dict[int, Score]:
+    simulated = study.simulated
+    return {
+        i: make_score(chosen.model, row, task, chosen.target, chosen.name, simulated=simulated)
+        for i, row in rows.to_dict("index").items()
+    }
+
+
+def _note(scores: list[Score], *, is_seen: bool) -> list[Score]:
+    return [replace(each, note=SEEN) if is_seen else each for each in scores]
+
+
+def _no_model(study: Study, task: str, target: str | None, reason: str) -> Score:
+    return Score(
+        None, None, None, reason, [], task, target or "", "", study.simulated, cause="no_model"
+    )

@@ -1,0 +1,1 @@
+"""What trainees upload, what is released to them, and their feedback."""

@@ -36,7 +36,7 @@ def check_routes(demo, link, page, uploaded):
             (get_clip(demo, "sim_A1"), None),
             (example.clip, None),
         ]:
-            copy = copies.find_playback(demo, clip.recording_id, clip.frames)
+            copy = copies.find_playback(demo, clip.recording_id, clip.frames, masked=False)
             for path in (f"/api/clips/{clip.id}/frames", f"/api/videos/{copy}"):
                 for client in (own, other):
                     assert client.get(path).status_code == (200 if client is allowed else 404)

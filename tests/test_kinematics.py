@@ -95,9 +95,9 @@ def test_a_new_trial_is_scored_whatever_its_rate_or_column_order(trials, tmp_pat
         (replace(new, channels=list("abcdef")), "missing or constant"),
     ]:
         assert reason in surgiskill.score_signal(other, study=trials)[0].withheld
-    assert "fitted on this trial" in str(
-        surgiskill.score_signal(surgiskill.get_signal(trials, "t3"), study=trials)[0]
-    )
+    (known,) = surgiskill.score_signal(surgiskill.get_signal(trials, "t3"), study=trials)
+    assert "the fit without its surgeon" in str(known)
+    assert known.score == pytest.approx(surgiskill.score_clip(trials, "t3").score, abs=0.01)
 
 
 def test_a_rated_clip_in_other_units_gets_no_score(trials, tmp_path):

@@ -143,6 +143,9 @@ def test_too_little_to_learn_from_is_explained(clips, message):
 def test_the_demo_goes_from_pixels_to_its_simulated_skill(demo):
     assert demo.simulated
     scores = surgiskill.score_clips(demo)
+    # The weakest clip can lie too far from every other surgeon's.
+    assert scores["withheld"].count() == scores["score"].isna().sum() <= 1
+    scores = scores.dropna(subset="score")
     assert ((scores["low"] <= scores["score"]) & (scores["score"] <= scores["high"])).all()
     assert scores["held_out"].equals(scores["rated"].notna())
     # The surgeons' letters ascend with their skill.

@@ -255,7 +255,6 @@ def main(study: Study) -> None:
 
 
 if __name__ == "__main__":
-    with (
-        served := Study(sys.argv[1])
-    ).keeping_open():  # each lane looks for work ten times a second
+    served = Study(sys.argv[1])
+    with served.keeping_open():  # each lane looks for work ten times a second
         main(served)

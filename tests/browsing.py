@@ -28,13 +28,16 @@ def free_port():
         return free.getsockname()[1]
 
 
-@contextmanager
 def serving(study, *options, under=()):
     """The server's process, its address and the owner's link. It may run `under` a command."""
     command = [*under, sys.executable, "-m", "surgiskill", "serve", "--study", study.folder]
-    command += map(str, options)
+    return running([*command, *map(str, options)])
+
+
+@contextmanager
+def running(command, **options):
     # Linux shares the processor by session, so other tests do not starve this low-priority worker.
-    options = {"stdout": subprocess.PIPE, "text": True, "start_new_session": True}
+    options |= {"stdout": subprocess.PIPE, "text": True, "start_new_session": True}
     with subprocess.Popen(command, **options) as server:
         try:
             link = next(line.strip() for line in server.stdout if line.startswith("http"))

@@ -8,7 +8,7 @@ from starlette.middleware import Middleware
 from surgiskill.resources import ROOT
 from surgiskill.study import audit
 from surgiskill.study.annotation.sheets import own_sheets
-from surgiskill.study.people import RATER, RESEARCHER, TRAINEE, Person
+from surgiskill.study.people import RATER, RESEARCHER, Person
 from surgiskill.ui.gate import Gate
 from surgiskill.ui.jobs import show_jobs
 from surgiskill.ui.launch import lifespan
@@ -16,11 +16,13 @@ from surgiskill.ui.routes import ROUTES
 from surgiskill.ui.served import current_study
 from surgiskill.ui.session import current_person, showing_errors
 
-PAGES = {
-    RESEARCHER: "study masks people rubrics rounds rate agreement cohort annotate detector "
-    "operations tracking motion models highlights privacy",
-    TRAINEE: "feedback highlights",
+SECTIONS = {  # a researcher's pages, in the order of the work
+    "Set up": ["study", "masks", "people", "privacy"],
+    "Collect ratings": ["rubrics", "rounds", "rate", "agreement"],
+    "Find instruments": ["annotate", "detector", "operations", "tracking"],
+    "Assess skill": ["motion", "models", "highlights", "cohort"],
 }
+SIDEBAR_PX = 200
 
 
 def rater_pages(person: Person) -> list[str]:
@@ -32,15 +34,26 @@ def rater_pages(person: Person) -> list[str]:
     return ["rate", "annotate"] if has_clips else ["annotate"]
 
 
-def main() -> None:
-    st.set_page_config(page_title="surgiskill", layout="wide")
-    person = current_person()
-    names = rater_pages(person) if person.role == RATER else PAGES[person.role].split()
-    pages = [st.Page(ROOT / "pages" / f"{name}.py", title=name.title()) for name in names]
-    page = st.navigation(pages, position="top")
-    st.html(ROOT / "pages" / "style.css")
-    if len(pages) == 1:
+def make_pages(names: list[str]) -> list[st.Page]:
+    return [st.Page(ROOT / "pages" / f"{name}.py", title=name.title()) for name in names]
+
+
+def navigate(person: Person) -> st.Page:
+    """The open page. Researchers choose it in a sidebar, and others at the top if at all."""
+    if person.role == RESEARCHER:
+        sections = {title: make_pages(names) for title, names in SECTIONS.items()}
+        return st.navigation(sections, expanded=True)
+    names = rater_pages(person) if person.role == RATER else ["feedback", "highlights"]
+    if len(names) == 1:
         st.html(ROOT / "pages" / "single.css")
+    return st.navigation(make_pages(names), position="top")
+
+
+def main() -> None:
+    st.set_page_config(page_title="surgiskill", layout="wide", initial_sidebar_state=SIDEBAR_PX)
+    person = current_person()
+    st.html(ROOT / "pages" / "style.css")
+    page = navigate(person)
     with st.container():  # always there, so that the elements after it keep their state
         if current_study().simulated:
             st.warning("**Simulated study.** Its videos, people and ratings are made up.")

@@ -31,7 +31,8 @@ from surgiskill.resources import STARTER_DETECTOR
 from surgiskill.study import jobs, worker
 from surgiskill.study.detection.detectors import add_detector, use_detector
 from surgiskill.study.motion import analyses
-from surgiskill.study.motion.archives import get_cluster, get_scorer
+from surgiskill.study.motion.archives import get_cluster
+from surgiskill.study.skill.file_scores import get_scorer
 from surgiskill.video.parts import group_parts
 
 NAMES = ["2020/case", "2021/case", "long"]

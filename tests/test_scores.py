@@ -15,9 +15,10 @@ from surgiskill.simulate.signals import simulate_signal
 from surgiskill.skill import starters
 from surgiskill.skill.starters import SEEN, find_starter, write_starter
 from surgiskill.study.clips import edit_clips, get_clip
+from surgiskill.study.skill.file_scores import IN_STUDY
 from surgiskill.study.skill.fitting import fit_without
 from surgiskill.study.skill.measured import measured_table
-from surgiskill.study.skill.scores import IN_STUDY, score_attempts, score_clip
+from surgiskill.study.skill.scores import score_attempts, score_clip
 
 
 def add(study, folder, name, signal, surgeon, task="loops"):

@@ -50,14 +50,13 @@ from .study.exchange.exporting import export_annotations as export_annotations
 from .study.exchange.tables import export_key as export_key
 from .study.exchange.tables import export_table as export_table
 from .study.importing import import_path as import_path
-from .study.motion.analyses import analyze_clips as analyze_clips
 from .study.motion.analyses import get_features as get_features
 from .study.motion.analyses import get_qualities as get_qualities
 from .study.motion.analyses import get_tracks as get_tracks
 from .study.motion.analyses import get_trajectories as get_trajectories
 from .study.motion.analyses import relabel_track as relabel_track
+from .study.motion.analyzing import analyze_clips as analyze_clips
 from .study.motion.archives import get_cluster as get_cluster
-from .study.motion.archives import get_scorer as get_scorer
 from .study.motion.archives import use_cluster as use_cluster
 from .study.motion.operations import analyze_operation as analyze_operation
 from .study.motion.operations import get_instrument_use as get_instrument_use
@@ -94,6 +93,9 @@ from .study.signals import get_signal as get_signal
 from .study.signals import set_offset as set_offset
 from .study.skill.comparisons import compare_features as compare_features
 from .study.skill.experts import compare_with_experts as compare_with_experts
+from .study.skill.file_scores import get_scorer as get_scorer
+from .study.skill.file_scores import score_analysis as score_analysis
+from .study.skill.file_scores import score_signal as score_signal
 from .study.skill.fitting import evaluate as evaluate
 from .study.skill.fitting import fit_model as fit_model
 from .study.skill.gesture_models import evaluate_gestures as evaluate_gestures
@@ -103,11 +105,9 @@ from .study.skill.gestures import recognise_gestures as recognise_gestures
 from .study.skill.highlights import compute_highlights as compute_highlights
 from .study.skill.models import get_model as get_model
 from .study.skill.publishing import export_paper as export_paper
-from .study.skill.scores import score_analysis as score_analysis
 from .study.skill.scores import score_attempts as score_attempts
 from .study.skill.scores import score_clip as score_clip
 from .study.skill.scores import score_clips as score_clips
-from .study.skill.scores import score_signal as score_signal
 from .study.store import Study as Study
 from .study.trainees.cohort import get_cohort as get_cohort
 from .study.trainees.examples import release_example as release_example

@@ -57,7 +57,7 @@ def _score_file(
     from surgiskill.formats.tables import write_csv
     from surgiskill.skill.data import VIDEO
     from surgiskill.skill.starters import need_starter
-    from surgiskill.study.skill.scores import score_video_file
+    from surgiskill.study.skill.file_scores import score_video_file
     from surgiskill.video.probe import VIDEO_SUFFIXES
 
     if out:

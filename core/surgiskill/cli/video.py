@@ -101,7 +101,7 @@ def _analyze_folder(
     folder: Path, out: Path, study: "Study | None", task: str | None, **options: Any
 ) -> None:
     from surgiskill.archive.folder import SUMMARY, analyze_folder
-    from surgiskill.study.motion.archives import get_scorer
+    from surgiskill.study.skill.file_scores import get_scorer
 
     try:
         scorer = get_scorer(study, task) if study or task else None

@@ -17,7 +17,7 @@ from surgiskill.skill.data import SOURCES
 from surgiskill.study.clips import get_clip
 from surgiskill.study.copies import make_playback
 from surgiskill.study.importing import import_path
-from surgiskill.study.motion.analyses import analyze_clips
+from surgiskill.study.motion.analyzing import analyze_clips
 from surgiskill.study.people import TRAINEE, add_person, get_owner, get_person
 from surgiskill.study.privacy.mask_review import clear_mask, list_masks
 from surgiskill.study.rating.assignments import save_answer

@@ -22,7 +22,7 @@ from surgiskill.study.clips import DETAILS, free_name, list_clips, store_clip
 from surgiskill.study.exchange.boxes import import_boxes
 from surgiskill.study.exchange.importing import import_annotations, is_annotations
 from surgiskill.study.exchange.manifests import Imported, import_manifest
-from surgiskill.study.motion.analyses import analyze_clips
+from surgiskill.study.motion.analyzing import analyze_clips
 from surgiskill.study.motion.detections import store_detections
 from surgiskill.study.rating.items import Scale
 from surgiskill.study.rating.ratings import store_ratings

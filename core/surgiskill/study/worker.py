@@ -23,7 +23,7 @@ from surgiskill.study.clips import list_clips
 from surgiskill.study.exchange.exporting import EXPORTS, export_annotations, export_path
 from surgiskill.study.exchange.manifests import Imported
 from surgiskill.study.importing import import_path
-from surgiskill.study.motion.analyses import analyze_clips
+from surgiskill.study.motion.analyzing import analyze_clips
 from surgiskill.study.motion.operations import analyze_operation
 from surgiskill.study.privacy import masks
 from surgiskill.study.recordings import drop_upload_if_unused

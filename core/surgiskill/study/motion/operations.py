@@ -10,7 +10,8 @@ from surgiskill.progress import Progress, no_progress
 from surgiskill.study.annotation.range_clips import cut_frames
 from surgiskill.study.clips import PRESENT_ANALYSIS
 from surgiskill.study.exchange.sources import Sources
-from surgiskill.study.motion.analyses import analyze_clips, get_tracks
+from surgiskill.study.motion.analyses import get_tracks
+from surgiskill.study.motion.analyzing import analyze_clips
 from surgiskill.study.recordings import Recording, get_recording
 from surgiskill.study.store import Study
 

@@ -12,6 +12,7 @@ from functools import cached_property
 
 import pandas as pd
 
+from surgiskill.formats.dates import read_day
 from surgiskill.study.store import Study
 from surgiskill.words import fold
 
@@ -122,8 +123,6 @@ class Pseudonyms:
         return datetime.date(1900, 1, 1) + datetime.timedelta(days)
 
     def _count_days(self, text: str) -> int | None:
-        from surgiskill.study.trainees.attempts import read_day  # which needs most of the study
-
         day = read_day(text)
         return (datetime.date.fromisoformat(day[:10]) - self.first_day).days if day else None
 

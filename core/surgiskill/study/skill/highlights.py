@@ -23,7 +23,8 @@ from surgiskill.skill.highlights import (
 from surgiskill.skill.impact import COEFFICIENTS, RIDGE, dct_impact, fit_dct
 from surgiskill.skill.report import Score
 from surgiskill.study.clips import Clip, get_clip, list_clips
-from surgiskill.study.motion.analyses import analyze_clips, get_qualities
+from surgiskill.study.motion.analyses import get_qualities
+from surgiskill.study.motion.analyzing import analyze_clips
 from surgiskill.study.motion.traces import Trace, list_traces, trace_source
 from surgiskill.study.rating.items import find_item, list_items
 from surgiskill.study.rating.ratings import get_truth

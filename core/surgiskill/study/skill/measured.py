@@ -24,7 +24,8 @@ from surgiskill.skill.data import (
 )
 from surgiskill.study.clips import find_task, get_instruments, list_clips
 from surgiskill.study.detection.detectors import get_detector
-from surgiskill.study.motion.analyses import analyze_clips, get_features, get_qualities
+from surgiskill.study.motion.analyses import get_features, get_qualities
+from surgiskill.study.motion.analyzing import analyze_clips
 from surgiskill.study.motion.box_measures import box_table
 from surgiskill.study.motion.kinematics import signal_table, usable_clips
 from surgiskill.study.rating.items import find_item

@@ -1,23 +1,17 @@
-"""The scores of a study's clips, and of recordings from outside it."""
+"""The scores of a study's clips."""
 
-import json
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from functools import partial
-from typing import TYPE_CHECKING
 
 import pandas as pd
 
 from surgiskill.errors import InputError, describe
-from surgiskill.signals import Signal
 from surgiskill.skill.data import BOTH, KINEMATICS, VIDEO, find_groups
-from surgiskill.skill.model import SkillModel
 from surgiskill.skill.report import Score, make_score
-from surgiskill.skill.scoring import OTHER_DETECTOR, score_video, tabulate_signal
-from surgiskill.skill.starters import SEEN, find_starter, need_starter
+from surgiskill.skill.scoring import OTHER_DETECTOR
+from surgiskill.skill.starters import SEEN, find_starter
 from surgiskill.study.clips import Clip, get_clip, list_clips
 from surgiskill.study.rating.ratings import get_truth
-from surgiskill.study.recordings import hash_file
 from surgiskill.study.skill.measured import measured_table
 from surgiskill.study.skill.models import (
     NO_FOLD,
@@ -34,24 +28,10 @@ from surgiskill.study.skill.models import (
 from surgiskill.study.store import Study
 from surgiskill.words import plain_name
 
-if TYPE_CHECKING:
-    from surgiskill.pipeline import Analysis
-
 _NUMBERS = ["score", "low", "high"]
 _NO_MODEL = "the study has no model for this task yet"
 _OTHER_KIND = "the study's models for this task need another kind of recording"
-_REFIT = "the model has learnt from this surgeon's own ratings, and needs fitting again"
-IN_STUDY = "The study has this recording, so the score is from the fit without its surgeon."
-# An upload's hash has more after it.
-_CLIPS_OF_FILES = """
-    select surgeon, operation, recording_id from clips where recording_id in (
-        select id from (
-            select id, substr(sha256, 1, 64) as digest from recordings
-            union all select recording_id, sha256 from parts
-            union all select recording_id, digest from signals
-        ) where digest in (select value from json_each(?))
-    )
-"""
+REFIT = "the model has learnt from this surgeon's own ratings, and needs fitting again"
 
 
 def clip_table(study: Study, task: str, target: str, *, only: int | None = None) -> pd.DataFrame:
@@ -101,11 +81,13 @@ def score_attempts(
             if model_id:
                 stored = get_model(study, task, model_id)
                 table = _measure(study, task, stored.chosen, ids)
-                scores |= _describe(study, task, stored.chosen, _score_stored(study, stored, table))
+                scores |= describe_scores(
+                    study, task, stored.chosen, _score_stored(study, stored, table)
+                )
             else:
                 scores |= _score_by_starter(study, task, each_source, target, ids)
     reason = _OTHER_KIND if any(model_id for _, model_id in choices) else _NO_MODEL
-    return dict.fromkeys(clips, _no_model(study, task, target, reason)) | scores
+    return dict.fromkeys(clips, no_model(study, task, target, reason)) | scores
 
 
 def score_clip(
@@ -126,71 +108,12 @@ def score_clip(
         return score_with(study, fit_without(study, clip, target=target, source=source), clip)
     except InputError as error:
         reason = describe(error).rstrip(".")
-        return _no_model(study, clip.task, target, reason[0].lower() + reason[1:])
+        return no_model(study, clip.task, target, reason[0].lower() + reason[1:])
 
 
 def score_with(study: Study, chosen: Chosen, clip: Clip) -> Score:
     rows = _score(chosen, _measure(study, clip.task, chosen, [clip.id]))
-    return _describe(study, clip.task, chosen, rows)[clip.id]
-
-
-def score_signal(
-    signal: Signal, task: str | None = None, study: Study | None = None
-) -> list[Score]:
-    """A new trial's score from a study's newest model of kinematics, or each from the starters."""
-    if study is None:
-        starter = need_starter(task, KINEMATICS)
-        table = tabulate_signal(next(iter(starter.models.values())), signal)
-        scores = [
-            make_score(model, model.score(table).iloc[0], plain_name(task or ""), target, "starter")
-            for target, model in starter.models.items()
-        ]
-        return _note(scores, is_seen=starter.knows(signal.digest()))
-    stored = get_model(study, task, source=KINEMATICS)
-    table = tabulate_signal(stored.model, signal)
-    return [_score_file(study, stored, [signal.digest()], lambda m: m.score(table).iloc[0])]
-
-
-def score_video_file(
-    analysis: "Analysis", task: str | None = None, study: Study | None = None
-) -> list[Score]:
-    """A video's score from a study's newest model of video, or each from the starters."""
-    stored = get_model(study, task, source=VIDEO) if study else None
-    digests = [hash_file(each.path) for each in analysis.video.parts or [analysis.video]]
-    if study and stored:
-        score = partial(score_video, detectors=stored.detectors, analysis=analysis)
-        return [_score_file(study, stored, digests, score)]
-    starter = need_starter(task, VIDEO)
-    scores = [
-        make_score(
-            model,
-            score_video(model, starter.detectors, analysis),
-            plain_name(task or ""),
-            target,
-            "starter",
-        )
-        for target, model in starter.models.items()
-    ]
-    return _note(scores, is_seen=any(map(starter.knows, digests)))
-
-
-def score_analysis(study: Study | None, analysis: "Analysis", task: str | None = None) -> Score:
-    """The overall score of a video file. With no study, it is a starter's."""
-    return score_video_file(analysis, task, study)[0]
-
-
-def _score_file(
-    study: Study, stored: StoredModel, digests: list[str], score: Callable[[SkillModel], pd.Series]
-) -> Score:
-    """A file that the study has is scored as its clips are: by the fit without their surgeon."""
-    clips = study.table(_CLIPS_OF_FILES, [json.dumps(digests)])
-    if not (folds := set(find_folds(study, stored, clips)) - {UNSEEN}):
-        row, note = score(stored.model), None
-    elif len(folds) > 1 or NO_FOLD in folds:
-        return _no_model(study, stored.task, stored.target, _REFIT)
-    else:
-        row, note = score(get_fold(study, folds.pop())), IN_STUDY
-    return replace(_describe(study, stored.task, stored.chosen, row.to_frame(0).T)[0], note=note)
+    return describe_scores(study, clip.task, chosen, rows)[clip.id]
 
 
 def _list_choices(
@@ -236,7 +159,7 @@ def _score_stored(study: Study, stored: StoredModel, clips: pd.DataFrame) -> pd.
         if fold_id == NO_FOLD:  # what is left is each clip's prediction from the time of the fit
             before = get_held_out(study, stored)["score"].reindex(rows.index)
             parts.append(scores := _score(stored.chosen, rows, before))
-            _withhold(scores, before.isna(), _REFIT, "no_model")
+            _withhold(scores, before.isna(), REFIT, "no_model")
         else:
             model = stored.model if fold_id == UNSEEN else get_fold(study, fold_id)
             parts.append(_score(replace(stored.chosen, model=model), rows))
@@ -262,11 +185,15 @@ def _score_by_starter(
     if not (ids := groups[ids].index[~groups[ids].isin(learnt_from)].tolist()):
         return {}
     chosen = Chosen(starter.models[name], "starter", name, source, starter.detectors)
-    scores = _describe(study, task, chosen, _score(chosen, _measure(study, task, chosen, ids)))
-    return {i: _note([score], is_seen=is_seen[i])[0] for i, score in scores.items()}
+    scores = describe_scores(
+        study, task, chosen, _score(chosen, _measure(study, task, chosen, ids))
+    )
+    return {i: note_seen([score], is_seen=is_seen[i])[0] for i, score in scores.items()}
 
 
-def _describe(study: Study, task: str, chosen: Chosen, rows: pd.DataFrame) -> dict[int, Score]:
+def describe_scores(
+    study: Study, task: str, chosen: Chosen, rows: pd.DataFrame
+) -> dict[int, Score]:
     simulated = study.simulated
     return {
         i: make_score(chosen.model, row, task, chosen.target, chosen.name, simulated=simulated)
@@ -274,11 +201,11 @@ def _describe(study: Study, task: str, chosen: Chosen, rows: pd.DataFrame) -> di
     }
 
 
-def _note(scores: list[Score], *, is_seen: bool) -> list[Score]:
+def note_seen(scores: list[Score], *, is_seen: bool) -> list[Score]:
     return [replace(each, note=SEEN) if is_seen else each for each in scores]
 
 
-def _no_model(study: Study, task: str, target: str | None, reason: str) -> Score:
+def no_model(study: Study, task: str, target: str | None, reason: str) -> Score:
     return Score(
         None, None, None, reason, [], task, target or "", "", study.simulated, cause="no_model"
     )

@@ -5,6 +5,7 @@ import re
 import pandas as pd
 
 from surgiskill.errors import InputError
+from surgiskill.formats.dates import read_day
 from surgiskill.study.access import own_clips
 from surgiskill.study.clips import Clip, list_clips
 from surgiskill.study.people import Person
@@ -27,13 +28,6 @@ def order_attempts(study: Study, clips: pd.DataFrame) -> pd.DataFrame:
     }
     clips = clips.assign(title=titles.fillna(clips["clip"]), is_upload=titles.notna())
     return clips.loc[sorted(keys, key=keys.__getitem__)]
-
-
-def read_day(text: str) -> str:
-    """Text that sorts by time. 3/4/2026 is the third of April."""
-    is_day_first = not re.match(r"\d{4}", text)
-    day = pd.to_datetime(text, errors="coerce", format="mixed", dayfirst=is_day_first, utc=True)
-    return "" if pd.isna(day) else day.isoformat()
 
 
 def _natural(name: str) -> str:

@@ -21,7 +21,7 @@ from surgiskill.study import jobs, signals
 from surgiskill.study.access import upload_ids
 from surgiskill.study.clips import Clip, get_clip, list_clips, list_tasks, remove_clip, store_clip
 from surgiskill.study.copies import ask_for_playback, copy_path
-from surgiskill.study.motion.analyses import analyze_clips
+from surgiskill.study.motion.analyzing import analyze_clips
 from surgiskill.study.people import Person, get_person
 from surgiskill.study.recordings import (
     Recording,

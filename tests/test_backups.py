@@ -15,7 +15,7 @@ from hypothesis import strategies as st
 
 import surgiskill
 from browsing import press, serving, signed_in
-from making import make_video, numbered, write, write_signal
+from making import make_video, numbered, write, write_files, write_signal
 from surgiskill import InputError, Study, import_path, invite
 from surgiskill.rating.answers import Answer
 from surgiskill.simulate.signals import simulate_signal
@@ -102,6 +102,31 @@ def test_a_backup_restores_whole_and_private_without_links_or_copies(full, tmp_p
     assert find_person(kept.study, token(link)) and "even if revoked since, for: A." in str(kept)
 
 
+def test_peoples_own_files_in_the_studys_folder_are_never_removed(study, videos, tmp_path):
+    (source := study.folder / "exports" / "case.mp4").parent.mkdir()
+    import_path(study, shutil.copy(videos / "case.mp4", source))
+    path = backup_study(study, tmp_path / "one.zip").path
+    later = ["playback/notes.mp4", "signals/new.csv", "uploads/a/b.mp4"]
+    write_files(study.folder, dict.fromkeys(later, "theirs"))
+    assert not restore_study(path, study.folder, replace=True).problems
+    assert not check_study(study).removed
+    assert source.is_file() and all((study.folder / name).is_file() for name in later)
+    assert not restore_study(path, tmp_path / "new").problems
+
+
+def test_an_export_from_after_a_backup_never_lands_on_another_video(study, videos, tmp_path):
+    path = backup_study(study, tmp_path / "one.zip").path
+    import_path(study, videos / "case.mp4")
+    with study.write() as db:
+        db.execute("update recordings set created = '2020-01-01T00:00:00Z'")
+    boxes = "source,frame,label,x1,y1,x2,y2\ncase,0,hook,1,2,30,40"
+    import_path(study, write(tmp_path / "boxes.csv", boxes))
+    surgiskill.export_annotations(study, tmp_path / "out.csv", "csv")
+    import_path(new := restore_study(path, tmp_path / "new").study, videos / "later.mp4")
+    with pytest.raises(InputError, match="no video, clip or still"):
+        import_path(new, tmp_path / "out.csv")
+
+
 def test_nothing_is_written_over(full, tmp_path):
     path = backup_study(full, tmp_path / "one.zip").path
     other, before = Study(tmp_path / "other", create=True), path.read_bytes()
@@ -141,15 +166,15 @@ def test_a_backup_among_writes_is_of_one_moment(full, tmp_path):
 
 
 def test_a_file_deleted_during_a_backup_starts_it_again(full, tmp_path, monkeypatch):
-    (signal,), list_held = full.folder.glob("signals/*"), backups.list_held
+    (signal,), list_wanted = full.folder.glob("signals/*"), backups.list_wanted
 
-    def delete_first(folder):
+    def delete_first(*arguments):
         with full.write() as db:
             db.execute("delete from signals")
         signal.unlink(missing_ok=True)
-        return list_held(folder)
+        return list_wanted(*arguments)
 
-    monkeypatch.setattr(backups, "list_held", delete_first)
+    monkeypatch.setattr(backups, "list_wanted", delete_first)
     made = backup_study(full, tmp_path / "one.zip")
     assert not made.problems and not restore_study(made.path, tmp_path / "new").problems
     next(full.folder.glob("uploads/*/*")).unlink()

@@ -205,7 +205,8 @@ def test_a_deleted_recording_leaves_no_byte_of_its_names(named, built):
         jobs.submit(named, "analyze", f"Analysing {PATIENT}_clip", clips=[1])
         jobs.submit(named, "analyze", "Analysing both", clips=[1, 2])
         jobs.cancel(named, jobs.submit(named, "import", "Importing", paths=[f"{PATIENT}.mp4"]))
-        write_files(named.folder, {"backups/before-m099.zip": PATIENT, "playback/.a.part": PATIENT})
+        leftovers = ["backups/before-m099.zip", "playback/.a.part", ".b.part/study.db"]
+        write_files(named.folder, dict.fromkeys(leftovers, PATIENT))
         copies = {row["id"] for row in named.rows("select id from copies where recording_id = 2")}
 
         before, plan = dump(named), plan_deletion(named, recordings=[f"{PATIENT}_CLIP", STILL])

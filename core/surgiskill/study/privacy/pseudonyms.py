@@ -57,6 +57,8 @@ class Pseudonyms:
 
     def of(self, kind: str, name: object) -> str:
         """A video is given by its id, and a still by its recording's id and its frame."""
+        if kind in (VIDEO, STILL):  # a study that was restored elsewhere gives ids out again
+            name = f"{name} {self._created.get(str(name).partition(' ')[0])}"
         return f"{kind}_{base64.b32encode(self._digest(kind, name))[:_LETTERS].decode().lower()}"
 
     def of_each(self, kind: str, names: pd.Series) -> pd.Series:
@@ -128,6 +130,11 @@ class Pseudonyms:
 
     def _digest(self, kind: str, name: object) -> bytes:
         return hmac.digest(self._secret, f"{kind} {fold(str(name))}".encode(), "sha256")
+
+    @cached_property
+    def _created(self) -> dict[str, str]:
+        with self._study.read() as db:
+            return dict(db.execute("select cast(id as text), created from recordings"))
 
     @cached_property
     def _phrases(self) -> dict[tuple[str, ...], str]:

@@ -14,7 +14,7 @@ from surgiskill.study import audit
 from surgiskill.study.connections import DATABASE, connect, explaining
 from surgiskill.study.safekeeping import snapshots
 from surgiskill.study.safekeeping.checking import find_damage
-from surgiskill.study.safekeeping.stored_files import NamedFile, list_held, list_named
+from surgiskill.study.safekeeping.stored_files import NamedFile, list_named, list_wanted
 from surgiskill.study.store import Study
 from surgiskill.words import count
 
@@ -66,8 +66,8 @@ def pack_study(
     study: Study, path: Path, database: Path, named: list[NamedFile], progress: Progress
 ) -> set[str]:
     """A copy of the database, then the files: each of those is whole before a row names it."""
-    names = {*list_held(study.folder), *(_name(file) for file in named if not file.is_outside)}
-    return set(snapshots.pack(path, database, study.folder, sorted(names), progress))
+    names = list_wanted(study.folder, named)
+    return set(snapshots.pack(path, database, study.folder, names, progress))
 
 
 def timestamp() -> str:

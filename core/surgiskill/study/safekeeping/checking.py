@@ -16,7 +16,6 @@ from surgiskill.files import remove
 from surgiskill.progress import Progress, each_with_progress, no_progress, part_of
 from surgiskill.signals import Signal
 from surgiskill.study.connections import DATABASE
-from surgiskill.study.copies import COPIES
 from surgiskill.study.migrations import migrations
 from surgiskill.study.recordings import hash_file
 from surgiskill.study.safekeeping.relinking import find_moved, relink
@@ -27,6 +26,7 @@ from surgiskill.study.safekeeping.stored_files import (
     STILL,
     VIDEO,
     NamedFile,
+    list_copies,
     list_named,
 )
 from surgiskill.study.skill.gestures import MODELS, open_model
@@ -81,7 +81,7 @@ def check_study(
     with study.read() as db:  # a recording may have been deleted meanwhile
         wrong = [file for file in list_named(db) if file in faults and file not in moved]
     result.problems += [f"{file.path}: {faults[file]}. {_advise(file)}" for file in wrong]
-    models, copies = _find(study, f"{MODELS}/*.onnx"), _find(study, f"{COPIES}/*.mp4")
+    models, copies = _find(study, f"{MODELS}/*.onnx"), list_copies(study.folder)
     result.problems += filter(None, map(_check_gesture_model, models))
     result.removed = _remove_leftovers(study)
     for path, _ in each_with_progress([] if quick else copies, part_of(progress, 0.9, 1)):

@@ -14,12 +14,19 @@ from surgiskill.files import is_partial, remove, replacing, scratch_folder
 from surgiskill.progress import Progress, no_progress, part_of
 from surgiskill.study import audit
 from surgiskill.study.connections import DATABASE, DamagedError, connect
+from surgiskill.study.exchange.exporting import list_exports
 from surgiskill.study.people import list_people
 from surgiskill.study.safekeeping import snapshots
 from surgiskill.study.safekeeping.backups import pack_study, timestamp
 from surgiskill.study.safekeeping.checking import blank_database, check_study, find_damage
 from surgiskill.study.safekeeping.snapshots import BACKUPS
-from surgiskill.study.safekeeping.stored_files import OWN, REMADE, list_held, list_named
+from surgiskill.study.safekeeping.stored_files import (
+    is_own,
+    list_copies,
+    list_held,
+    list_named,
+    list_wanted,
+)
 from surgiskill.study.store import Study
 from surgiskill.words import count
 
@@ -86,7 +93,7 @@ def restore_study(
                 notes.append(_settle_links(staged, links))
                 if not has_files and backup.parent.name == BACKUPS:
                     _copy_files(backup.parents[1], scratch)
-                _move_files(scratch, folder, [*list_held(scratch), DATABASE])
+                _move_files(scratch, folder, [*_list_unpacked(staged), DATABASE])
     finally:
         with suppress(OSError):
             if is_new:
@@ -164,6 +171,12 @@ def _copy_files(source: Path, target: Path) -> None:
         shutil.copy2(source / name, target / name)
 
 
+def _list_unpacked(staged: Study) -> list[str]:
+    with staged.read() as db:
+        names = list_wanted(staged.folder, list_named(db))
+    return [name for name in names if (staged.folder / name).is_file()]
+
+
 def _move_files(source: Path, target: Path, names: list[str]) -> None:
     for name in names:
         with replacing(target / name) as partial:
@@ -177,7 +190,7 @@ def _replace(
     if staged.id != study.id:
         raise InputError(f"{backup.name}: is of another study; restore it into a new folder.")
     kept = study.folder / BACKUPS / f"before-restore-{timestamp()}-{staged.folder.stem[1:]}.zip"
-    names = list_held(staged.folder)
+    names = _list_unpacked(staged)
     with study.read() as db:
         db.execute("pragma foreign_keys = off")  # emptying one table must not empty another
         db.execute("attach ? as backup", [str(staged.folder / DATABASE)])
@@ -189,9 +202,9 @@ def _replace(
             later = pack_study(study, partial, database, list_named(db), progress) - set(names)
         deletions = _copy_tables(db)
         _move_files(staged.folder, study.folder, names)
-        passing = [path for name in REMADE for path in (study.folder / name).glob("[!.]*")]
+        passing = [*list_copies(study.folder), *list_exports(study).values()]
         db.commit()
-    later_own = [study.folder / name for name in later if has_files and Path(name).parts[0] in OWN]
+    later_own = [study.folder / name for name in later if has_files and is_own(name)]
     for path in [*passing, *later_own]:
         remove(path)
     notes = [

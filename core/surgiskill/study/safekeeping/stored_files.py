@@ -1,6 +1,7 @@
 """The files that belong to a study: those that its database names, and those in its folder."""
 
 import os
+import re
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -19,7 +20,12 @@ from surgiskill.study.skill.gestures import MODELS
 
 VIDEO, STILL, SIGNAL, DETECTOR = "video", "still", "signal", "detector"
 REMADE = (COPIES, EXPORTS)  # folders whose files are made again when needed
-OWN = (UPLOADS, PICTURES, SIGNALS, DETECTORS, MODELS)  # folders whose files exist nowhere else
+# By the whole name, since a study can be made in a folder that has `uploads` or `playback` already.
+_COPY = "[0-9a-f]" * 32 + ".mp4"
+_OWN = re.compile(
+    rf"{UPLOADS}/[0-9a-f]{{16}}/[^/]+|{PICTURES}/[^/]+/[0-9a-f]{{24}}\.\w+"
+    rf"|{SIGNALS}/[0-9a-f]+\.npy|{DETECTORS}/\d+/.+|{MODELS}/[^/]+\.onnx"
+)
 _NAMED = f"""
     select '{VIDEO}', path, substr(sha256, 1, 64), bytes, modified_ns
         from recordings join videos on recording_id = id where path != ''
@@ -53,8 +59,23 @@ def list_named(db: Database) -> list[NamedFile]:
     return [NamedFile(*row) for row in db.execute(_NAMED).fetchall()]
 
 
+def is_own(path: str) -> bool:
+    """Whether the study itself put a file there, which exists nowhere else."""
+    return bool(_OWN.fullmatch(Path(path).as_posix()))
+
+
+def list_copies(folder: Path) -> list[Path]:
+    return sorted((folder / COPIES).glob(_COPY))
+
+
+def list_wanted(folder: Path, named: list[NamedFile]) -> list[str]:
+    """What a backup holds. A source video can lie in a folder that `list_held` passes over."""
+    inside = (Path(file.path).as_posix() for file in named if not file.is_outside)
+    return sorted({*list_held(folder), *inside})
+
+
 def list_held(folder: Path) -> list[str]:
-    """What a backup takes from the folder beside the database. Links are not followed."""
+    """The folder's files, less the database and what is made again. Links are not followed."""
     held = []
     for place, folders, files in os.walk(folder, onerror=_raise_unless_gone):
         here = Path(place).relative_to(folder)

@@ -1,6 +1,5 @@
 """The files that go with deleted rows. All are ones that the study itself made."""
 
-import re
 from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
@@ -10,30 +9,27 @@ from sqlite_utils import Database
 from surgiskill.files import remove
 from surgiskill.study.copies import COPIES
 from surgiskill.study.exchange.exporting import EXPORTS
-from surgiskill.study.exchange.stills import PICTURES
 from surgiskill.study.privacy.deleting.rows import column, staying
-from surgiskill.study.recordings import UPLOADS
 from surgiskill.study.safekeeping.snapshots import BACKUPS
+from surgiskill.study.safekeeping.stored_files import is_own, list_copies
 from surgiskill.study.signals import SIGNALS
 from surgiskill.study.store import Study
 
 _WITH_PATHS = ("recordings", "parts", "pictures")
-# By the whole name, since a study can be made in a folder that has `uploads` of its own.
-_OWN = re.compile(rf"{UPLOADS}/[0-9a-f]{{16}}/[^/]+|{PICTURES}/[^/]+/[0-9a-f]{{24}}\.\w+")
-_COPY = "[0-9a-f]" * 32 + ".mp4"
+_WITH_PARTS = (".", COPIES, EXPORTS, BACKUPS)  # an import and a restore unpack at the top
 
 
 def find_files(study: Study, db: Database, rows: Mapping[str, str]) -> dict[str, list[Path]]:
     """By what they are called. Any export or backup may hold what is deleted, so all of them go."""
     folder, copies = study.folder, staying(db, "id", "copies", rows)
     found = {
-        "uploaded file": [folder / path for path in _paths(db, rows) if _is_own(path)],
-        "playback copy": [p for p in (folder / COPIES).glob(_COPY) if p.stem not in copies],
+        "uploaded file": [folder / path for path in _paths(db, rows) if is_own(path)],
+        "playback copy": [p for p in list_copies(folder) if p.stem not in copies],
         "signal": [folder / SIGNALS / f"{digest}.npy" for digest in find_digests(db, rows)],
         "stored export": list((folder / EXPORTS).glob("*.zip")),
         "automatic backup": list((folder / BACKUPS).glob("before-*.zip")),
         "half-written file": [
-            path for name in (COPIES, EXPORTS, BACKUPS) for path in (folder / name).glob(".*.part")
+            path for name in _WITH_PARTS for path in (folder / name).glob(".*.part")
         ],
     }
     return {noun: sorted(filter(Path.exists, paths)) for noun, paths in found.items()}
@@ -41,7 +37,7 @@ def find_files(study: Study, db: Database, rows: Mapping[str, str]) -> dict[str,
 
 def find_sources(study: Study, db: Database, rows: Mapping[str, str]) -> list[Path]:
     """The videos and stills that were read where they lie. They are the user's, and stay."""
-    paths = (study.folder / path for path in _paths(db, rows) if not _is_own(path))
+    paths = (study.folder / path for path in _paths(db, rows) if not is_own(path))
     return sorted(filter(Path.is_file, paths))
 
 
@@ -61,7 +57,3 @@ def remove_files(study: Study, paths: list[Path]) -> None:
 def _paths(db: Database, rows: Mapping[str, str]) -> set[str]:
     going = set().union(*(column(db, "path", table, rows) for table in _WITH_PATHS))
     return going.difference([""], *(staying(db, "path", table, rows) for table in _WITH_PATHS))
-
-
-def _is_own(path: str) -> bool:
-    return bool(_OWN.fullmatch(Path(path).as_posix()))

@@ -29,7 +29,7 @@ from surgiskill.study import audit, jobs
 from surgiskill.study.annotation.edits import apply_edit
 from surgiskill.study.annotation.layers import person_layer, source_layer
 from surgiskill.study.annotation.sheets import find_sheet, open_sheet
-from surgiskill.study.clips import edit_clips, get_clip
+from surgiskill.study.clips import edit_clips, get_clip, remove_clip
 from surgiskill.study.copies import make_playback
 from surgiskill.study.detection.detectors import EXAMPLES, get_run, model_path
 from surgiskill.study.exchange.exporting import FORMATS, export_path
@@ -273,6 +273,20 @@ def test_a_clip_stays_held_back_when_the_rater_who_flagged_it_is_deleted(named):
     assert surgiskill.get_progress(named)["assigned"].tolist() == [1, 2]
 
 
+def test_a_flag_holds_back_every_clip_that_shares_a_frame_with_its_own(named):
+    surgiskill.cut_clip(named, 2, "early", 0, 0.2)
+    surgiskill.cut_clip(named, 2, "late", 0.2, 0.4)
+    surgiskill.create_round(named, "Cuts", [SECOND], clips=["early", "late"], repeat_share=0)
+    person, sql = get_person(named, SECOND), "select key from assignments where clip_id = ?"
+    whole, early, late = (
+        named.row(f"{sql} and person_id = ?", [i, person.id])["key"] for i in (2, 3, 4)
+    )
+    save_answer(named, person, early, Answer({"score": 1}, [IDENTIFIABLE]), "flagged")
+    assert find_range(named, person, whole) is None and find_range(named, person, late)
+    with pytest.raises(InputError, match="identifiable"):
+        surgiskill.release_example(named, f"{OTHER}_clip")
+
+
 def test_a_deleted_surgeon_takes_their_operations_but_not_a_colleagues_clip(cases):
     edit_clips(cases, {4: {"surgeon": "Surgeon B"}})
     delete(cases, plan_deletion(cases, person="surgeon c", keep_operations=True))
@@ -291,6 +305,10 @@ def test_the_models_that_were_fitted_on_it_are_named_and_can_go_too(trials, cli)
     assert "which stay: skill model 1 (duration, for loops" in output
     assert cli(*command, "--yes")[0] == 0 and len(surgiskill.score_clips(trials)) == 23
     assert len(list((trials.folder / "signals").iterdir())) == 23
+    with trials.write() as db:  # as when its only rater is deleted
+        db.execute("delete from ratings where clip_id = 1")
+    with pytest.raises(InputError, match="fitted model"):
+        remove_clip(trials, get_clip(trials, 1))
     assert cli("delete", "person", "S5", "--study", trials.folder, "--with-models", "--yes")[0] == 0
     assert not trials.rows("select 1 from models union select 1 from model_folds")
     assert cli("delete", "traces", "--study", trials.folder)[0] == 0

@@ -170,6 +170,7 @@ def delete_clip(db: Database, clip_id: int) -> None:
     work = {
         "ratings": "ratings",
         "a place in a round": "assignments",
+        "a place in a fitted model": "model_clips",
         "a place in a batch": "(select clips.id as clip_id from clips join sheets "
         "using (recording_id, start_frame, end_frame) where batch_id is not null)",
         "relabelled tracks": "relabels join analyses on analyses.id = analysis_id",

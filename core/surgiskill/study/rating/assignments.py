@@ -24,11 +24,14 @@ _SELECT = """
         join clips on clips.id = clip_id
     where person_id = ?1
 """
-# Once someone has seen a patient's identity in a clip, nobody else is shown it.
-HELD_BACK = (
-    "select clip_id from flags join assignments on id = assignment_id "
-    f"where flag = '{IDENTIFIABLE}' and not is_cleared"
-)
+# Once someone has seen a patient's identity in a clip, nobody else is shown any of its frames.
+HELD_BACK = f"""
+    select other.id from flags join assignments on assignments.id = assignment_id
+        join clips as flagged on flagged.id = clip_id
+        join clips as other on other.recording_id = flagged.recording_id
+            and other.start_frame < flagged.end_frame and other.end_frame > flagged.start_frame
+    where flag = '{IDENTIFIABLE}' and not is_cleared
+"""
 _SHOWN = f"""
     and is_open and clip_id not in (select value from json_each(?2)) and (
         clip_id not in ({HELD_BACK})

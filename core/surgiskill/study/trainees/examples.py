@@ -35,7 +35,7 @@ def release_example(
     about = list_clips(study, only=found.id).iloc[0]
     if found.id in upload_ids(study):
         raise InputError(f"{found.name} is a trainee's upload, which no other trainee may see.")
-    if study.row(f"{HELD_BACK} and clip_id = ?", [found.id]):
+    if study.row(f"select 1 where ? in ({HELD_BACK})", [found.id]):
         raise InputError(f"{found.name}: a rater has flagged that a patient is identifiable in it.")
     if not (with_video := bool(video and about["has_video"])) and not about["has_signals"]:
         raise InputError(f"{found.name} has no kinematics, so without its video nothing is left.")

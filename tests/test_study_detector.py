@@ -26,6 +26,7 @@ from surgiskill.study.detection.detector_runs import plan_run, run_training, spl
 from surgiskill.study.detection.detectors import get_run, remove_detector
 from surgiskill.study.motion.analyses import list_outdated
 from surgiskill.study.pictures import list_stills
+from surgiskill.study.privacy.deleting.models import DETECTOR, Fitted, remove_model
 
 SIZE = (480, 270, 480, 270)
 
@@ -128,6 +129,10 @@ def test_a_relabelled_track_is_training_data_and_outlives_its_detector(study, tm
         remove_detector(study, other)
     surgiskill.use_detector(study, 0)  # its results are still there
     assert not list_outdated(study)
+    surgiskill.use_detector(study, other)
+    with study.write() as db:
+        remove_model(study, db, Fitted(DETECTOR, other, ""))
+    assert surgiskill.analyze_clips(study).clips == 0 and not list_outdated(study)
 
 
 def test_a_renamed_instrument_is_still_the_starters(study, tmp_path):

@@ -54,6 +54,15 @@ def use_detector(study: Study, detector_id: int) -> None:
     study.set_setting("detector", get_detector(study, detector_id).version)
 
 
+def settle_detector(study: Study) -> None:
+    """If the chosen version is gone, the starter's results are the ones to show from now on.
+
+    That happens when it is deleted with its data, or when a release brings a new starter.
+    """
+    if (chosen := study.setting("detector")) and chosen != get_detector(study).version:
+        use_detector(study, STARTER_ID)
+
+
 def add_detector(study: Study, path: Path | str) -> int:
     """Keep a model made by `surgiskill train`, or by another study, as a new version."""
     from surgiskill.detect.detector import Detector

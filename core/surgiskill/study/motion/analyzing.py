@@ -11,7 +11,7 @@ from surgiskill.archive.run import run_here, run_tasks
 from surgiskill.archive.tasks import Source, Task, Work, without_detector
 from surgiskill.progress import Progress, no_progress, part_of
 from surgiskill.study.clips import get_clip, list_clips
-from surgiskill.study.detection.detectors import get_detector
+from surgiskill.study.detection.detectors import get_detector, settle_detector
 from surgiskill.study.motion.analyses import list_outdated, store_analysis
 from surgiskill.study.motion.archives import get_cluster
 from surgiskill.study.motion.box_measures import box_table
@@ -51,6 +51,7 @@ def analyze_clips(
     process writes. Where a clip had relabelled tracks, the new tracks in their place get those
     labels.
     """
+    settle_detector(study)
     table = list_clips(study)
     if clips is not None:
         ids = [c if c in table.index else get_clip(study, c).id for c in clips]

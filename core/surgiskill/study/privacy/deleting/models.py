@@ -122,11 +122,6 @@ def forget(study: Study, db: Database, trained: Trained) -> None:
 
 def _remove_detector(study: Study, db: Database, detector_id: int) -> None:
     """If it is the one in use, the starter takes its place."""
-    db.execute(
-        "delete from settings where name = 'detector' "
-        "and value = (select version from detectors where id = ?)",
-        [detector_id],
-    )
     db.execute("delete from detectors where id = ?", [detector_id])
     remove(_examples_path(study, detector_id).parent)
 

@@ -200,6 +200,8 @@ def test_an_import_replaces_its_own_boxes_but_never_a_persons(case, add):
     with pytest.warns(InputWarning, match="1 frame that someone is working on"):
         assert add(BOXES + "\n".join(f"case,{n},hook,2,2,3,4" for n in (1, 2, 3))).frames == 1
     assert stored(case, "frame", "x1") == [[1, 2], [2, 1], [2, 5], [3, 5]]
+    with pytest.warns(InputWarning, match="kept 1 frame that only an earlier file"):
+        assert add(BOXES + "case,1,hook,2,2,3,4").frames == 0
 
 
 def test_ranges_survive_a_table_and_a_transcription(case, add, made, tmp_path):

@@ -200,8 +200,13 @@ def test_an_upload_of_anothers_file_brings_nothing_of_theirs(demo, tmp_path):
         surgiskill.remove_upload(demo, twin, video.id)
     with pytest.raises(InputError, match="researcher"):
         surgiskill.remove_upload(demo, "simulated trainee", "sim_B1")
+    analysis_id = surgiskill.list_clips(demo).at[video.id, "analysis_id"]
+    measures = f"select 1 from signal_features where instr(key, ' analysis {analysis_id:.0f} ')"
+    uploads.ask_for_analysis(demo, video.id)
+    assert demo.row(measures)
     for clip in (video, signal):
         surgiskill.remove_upload(demo, tam, clip.id)
+    assert not demo.row(measures) and not uploads.find_analysis_job(demo, video.id)
     assert {*demo.folder.rglob("*.*")} == before and len(get_signal(demo, "sim_A1").values)
 
 

@@ -32,7 +32,9 @@ def test_the_same_request_is_queued_once_and_can_be_cancelled(study):
     first = jobs.submit(study, "analyze", "Analysing", clips=[1])
     assert jobs.submit(study, "analyze", "Analysing", clips=[1]) == first
     jobs.cancel(study, first)
-    assert not worker.run_next(study)
+    upload = save_upload(study, "patient.mp4", io.BytesIO(b"video"))
+    jobs.cancel(study, jobs.submit(study, "import", "Importing", paths=[str(upload)]))
+    assert not worker.run_next(study) and not upload.exists()
 
 
 def test_cancelling_a_running_job_leaves_no_file(study, video, monkeypatch):

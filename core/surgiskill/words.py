@@ -2,10 +2,20 @@
 
 import re
 import unicodedata
+from collections.abc import Sequence
+
+_PLURALS = {"analysis": "analyses", "batch": "batches", "box": "boxes", "copy": "copies"}
 
 
 def count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+    last = noun.rpartition(" ")[2]
+    plural = noun.removesuffix(last) + _PLURALS.get(last, f"{last}s")
+    return f"{number:,} {noun if number == 1 else plural}"
+
+
+def some(names: Sequence[str], most: int = 10) -> str:
+    """The first of them, and how many more there are."""
+    return ", ".join(names[:most]) + f" and {len(names) - most:,} more" * (len(names) > most)
 
 
 def fold(name: str) -> str:

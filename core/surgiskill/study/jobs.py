@@ -13,6 +13,7 @@ from typing import Any
 from sqlite_utils import Database
 
 from surgiskill.errors import DISK_FULL
+from surgiskill.study.recordings import drop_upload_if_unused
 from surgiskill.study.store import Study
 
 MAX_ATTEMPTS = 5
@@ -73,8 +74,13 @@ def has_room(study: Study) -> bool:
 
 def cancel(study: Study, job_id: int) -> None:
     """A running job stops at its next report of progress, and keeps what it has finished."""
+    waiting = "select arguments from jobs where id = ? and kind = 'import' and state = 'queued'"
     with study.write() as db:
+        imports = db.execute(waiting, [job_id]).fetchall()
         db.execute(f"update jobs set state = 'cancelled' where id = ? and {_ACTIVE}", [job_id])
+    for (arguments,) in imports:  # it will never run, and so never clear up after itself
+        for path in json.loads(arguments)["paths"]:
+            drop_upload_if_unused(study, study.folder / path)
 
 
 def dismiss(study: Study, job_ids: Collection[int]) -> None:

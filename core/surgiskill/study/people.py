@@ -100,7 +100,7 @@ def invite(
         db.execute("delete from links where expires < datetime('now')")
         db.execute(
             "insert into links values (?, ?, datetime('now', ?))",
-            [_hash(token), person.id, f"+{days:f} days"],
+            [hash_secret(token), person.id, f"+{days:f} days"],
         )
     address = get_address(study)
     # A browser sends nothing after # to any server, so no proxy can log it.
@@ -134,10 +134,10 @@ def find_person(study: Study, token: str | None) -> Person | None:
     row = study.row(
         f"select {_COLUMNS} from people join links on person_id = id "
         "where token_hash = ? and expires > datetime('now')",
-        [_hash(token or "")],
+        [hash_secret(token or "")],
     )
     return Person(**row) if row else None
 
 
-def _hash(token: str) -> str:
+def hash_secret(token: str) -> str:
     return hashlib.sha256(token.encode()).hexdigest()

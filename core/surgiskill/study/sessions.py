@@ -3,7 +3,7 @@
 import secrets
 
 from surgiskill.study import audit
-from surgiskill.study.people import Person, _hash
+from surgiskill.study.people import Person, hash_secret
 from surgiskill.study.store import Study
 
 MAX_SESSIONS = 100  # for each link; the oldest ends first
@@ -11,12 +11,12 @@ MAX_SESSIONS = 100  # for each link; the oldest ends first
 
 def start_session(study: Study, token: str) -> str:
     """The secret of a new session. It is good for as long as the link with this token."""
-    secret, link = secrets.token_urlsafe(32), _hash(token)
+    secret, link = secrets.token_urlsafe(32), hash_secret(token)
     with study.write() as db:
         db.execute(
             "insert into sessions (secret_hash, token_hash) "
             "select ?, token_hash from links where token_hash = ?",
-            [_hash(secret), link],
+            [hash_secret(secret), link],
         )
         db.execute(
             "delete from sessions where id in "
@@ -31,7 +31,7 @@ def find_session(study: Study, secret: str) -> Person | None:
     row = study.row(
         "select people.id, name, role, surgeon from sessions join links using (token_hash) "
         "join people on people.id = person_id where secret_hash = ? and expires > datetime('now')",
-        [_hash(secret)],
+        [hash_secret(secret)],
     )
     return Person(**row) if row else None
 
@@ -42,12 +42,12 @@ def renew_session(study: Study, secret: str, token: str) -> None:
         db.execute(
             "update sessions set token_hash = links.token_hash from links "
             "where links.token_hash = ? and secret_hash = ?",
-            [_hash(token), _hash(secret)],
+            [hash_secret(token), hash_secret(secret)],
         )
         audit.record_in(db, audit.SIGN_IN, "signed in")
 
 
 def end_session(study: Study, secret: str) -> None:
     with study.write() as db:
-        db.execute("delete from sessions where secret_hash = ?", [_hash(secret)])
+        db.execute("delete from sessions where secret_hash = ?", [hash_secret(secret)])
         audit.record_in(db, audit.SIGN_IN, "signed out")

@@ -52,7 +52,9 @@ def import_boxes(
         places, new = store_stills(study, db, stills.folder, kept)
         targets = [(*place, s.width, s.height) for place, s in zip(places, kept, strict=True)]
         frames.update(pd.DataFrame(targets[: len(own)], own.index, _TARGET))
-        frames = _spare_work(db, frames.astype(dict.fromkeys(_TARGET, int)), dataset.title)
+        frames = frames.astype(dict.fromkeys(_TARGET, int))
+        _warn_of_unlisted(db, frames, dataset.title)
+        frames = _spare_work(db, frames, dataset.title)
         boxes = _scale(boxes, frames, dataset.title)
         is_raw = len(boxes) > 0 and ((boxes["origin"] == PROPOSED) & (boxes["made_by"] == "")).all()
         boxes["made_by"] = boxes["made_by"].replace("", dataset.title)
@@ -108,6 +110,19 @@ def _unseen_pictures(dataset: Dataset, frames: pd.DataFrame) -> list[Path]:
     folders = {path.parent for path, name in pairs if pd.notna(path) and path.stem == name}
     unused = sorted(set(dataset.pictures) - set(frames["path"])) if dataset.is_whole else []
     return [path for path in unused if not folders.isdisjoint(path.parents)]
+
+
+def _warn_of_unlisted(db: Database, frames: pd.DataFrame, title: str) -> None:
+    """Their boxes stay, since tools give each part of one video's annotations the same name."""
+    sql = """
+        select recording_id, frame from seen_frames join layers on id = layer_id
+        where source = ? and recording_id in (select recording_id from videos)
+    """
+    listed = set(frames[_TARGET[: len(PLACE)]].itertuples(False, None))
+    videos = set(frames["recording_id"])
+    stored = db.execute(sql, [title]).fetchall()
+    if unlisted := sum(place[0] in videos and place not in listed for place in stored):
+        _warn(title, f"kept {count(unlisted, 'frame')} that only an earlier file of this name had")
 
 
 def _spare_work(db: Database, frames: pd.DataFrame, title: str) -> pd.DataFrame:

@@ -51,7 +51,7 @@ class Exported:
     ranges: int = 0
 
     def __str__(self) -> str:
-        boxes = f"{self.boxes:,} box{'es' * (self.boxes != 1)} on {count(self.frames, 'frame')}"
+        boxes = f"{count(self.boxes, 'box')} on {count(self.frames, 'frame')}"
         return boxes if self.frames else count(self.ranges, "range")
 
 

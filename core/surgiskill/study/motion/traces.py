@@ -1,10 +1,11 @@
 """A clip's motion as a signal: its kinematics, or the instruments' paths in its video."""
 
 import json
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
 import pandas as pd
+from sqlite_utils import Database
 
 from surgiskill.errors import InputError
 from surgiskill.progress import Progress, each_with_progress, no_progress
@@ -69,6 +70,12 @@ def trace_videos(study: Study, clips: pd.DataFrame) -> dict[int, Trace]:
         key = f"analysis {analysis_id} {versions[analysis_id]}"
         traces[row.Index] = Trace(row.Index, key, row.start_s - offset_s, row.end_s - offset_s)
     return traces
+
+
+def forget_measures(db: Database, analysis_ids: Iterable[int]) -> None:
+    """What was kept of these analyses. No foreign key leads to it."""
+    parts = [[f" analysis {each} "] for each in analysis_ids]
+    db.conn.executemany("delete from signal_features where instr(key, ?)", parts)
 
 
 def keep_measures(

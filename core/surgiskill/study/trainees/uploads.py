@@ -17,11 +17,12 @@ from surgiskill.files import remove
 from surgiskill.formats.tables import TABLE_SUFFIXES
 from surgiskill.progress import Progress, no_progress
 from surgiskill.skill.starters import STARTERS
-from surgiskill.study import jobs, signals
+from surgiskill.study import audit, jobs, signals
 from surgiskill.study.access import upload_ids
-from surgiskill.study.clips import Clip, get_clip, list_clips, list_tasks, remove_clip, store_clip
+from surgiskill.study.clips import Clip, delete_clip, get_clip, list_clips, list_tasks, store_clip
 from surgiskill.study.copies import ask_for_playback, copy_path
 from surgiskill.study.motion.analyzing import analyze_clips
+from surgiskill.study.motion.traces import forget_measures
 from surgiskill.study.people import Person, get_person
 from surgiskill.study.recordings import (
     Recording,
@@ -35,7 +36,7 @@ from surgiskill.study.trainees.attempts import find_attempt, list_attempts
 from surgiskill.video.decode import read_timeline
 from surgiskill.video.probe import VIDEO_SUFFIXES, probe, read_length_s
 from surgiskill.video.timeline import Timeline
-from surgiskill.words import count, plain_name
+from surgiskill.words import count, plain_name, some
 
 MAX_MB, MAX_TABLE_MB, MAX_TOTAL_MB, MAX_UPLOADS = 500, 100, 5000, 200
 MIN_S, MAX_MINUTES = 2, 30
@@ -48,6 +49,11 @@ MB = 2**20
 _SAME = """
     select id from uploads join clips on id = clip_id left join signals using (recording_id)
     where (person_id, sha256, task) = (?, ?, ?) and coalesce(hz = ?, 1)
+"""
+# One that is running stops without its row, and a message can name the file.
+_ITS_JOBS = """
+    delete from jobs where json_extract(arguments, '$.recording_id') = ?
+        or (kind = 'upload' and json_extract(arguments, '$.clips[0]') = ?)
 """
 
 
@@ -151,13 +157,10 @@ def _check_channels(path: Path, task: str, channels: list[str], known: list[sign
     """Another sensor's table could be neither scored nor compared with anything."""
     if known and not any(set(channels) & set(kept.channels) for kept in known):
         raise InputError(
-            f"{path.name}: has the channels {_some(channels)}, but {task.replace('_', ' ')} is "
-            f"recorded with {_some(known[0].channels)}. It cannot be scored: is it the right file?"
+            f"{path.name}: has the channels {some(channels, 3)}, but {task.replace('_', ' ')} is "
+            f"recorded with {some(known[0].channels, 3)}. "
+            "It cannot be scored: is it the right file?"
         )
-
-
-def _some(names: list[str]) -> str:
-    return ", ".join(names[:3]) + f" and {len(names) - 3} more" * (len(names) > 3)
 
 
 def _add_signal(study: Study, path: Path, hz: float | None, details: dict, upload: dict) -> Clip:
@@ -230,19 +233,16 @@ def remove_upload(study: Study, trainee: Person | str, upload: int | str) -> Non
     is_cut = (list_clips(study)["recording_id"] == clip.recording_id).sum() > 1
     if is_cut or study.row("select 1 from edits where recording_id = ?", place):
         raise in_use
-    try:
-        remove_clip(study, clip)
-    except InputError as error:
-        raise in_use from error
-    request = {"recording_id": clip.recording_id, "frames": [clip.frames.start, clip.frames.stop]}
-    for job in (
-        find_analysis_job(study, clip.id),
-        jobs.last_job(study, "playback", **request, masked=False),
-    ):
-        if job:
-            jobs.cancel(study, job.id)
     with study.write() as db:
+        analyses = db.execute("select id from analyses where clip_id = ?", [clip.id]).fetchall()
+        forget_measures(db, [each for (each,) in analyses])
+        try:
+            delete_clip(db, clip.id)
+        except InputError as error:
+            raise in_use from error
+        db.execute(_ITS_JOBS, [clip.recording_id, clip.id])
         db.execute("delete from recordings where id = ?", place)
+        audit.record_in(db, audit.DELETE, "recording", recording=clip.recording_id)
     for path in filter(None, paths):
         remove(path)
     drop_upload_if_unused(study, file)

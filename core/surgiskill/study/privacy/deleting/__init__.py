@@ -11,10 +11,11 @@ from sqlite_utils import Database
 from surgiskill.errors import InputError
 from surgiskill.study import audit
 from surgiskill.study.exchange.sources import Sources
+from surgiskill.study.motion.traces import forget_measures
 from surgiskill.study.privacy.deleting import files, models, people
 from surgiskill.study.privacy.deleting.rows import among, column, follow, unused, wipe_free_space
 from surgiskill.study.store import Study
-from surgiskill.words import count
+from surgiskill.words import count, some
 
 _COUNTED = {
     "clips": "clip",
@@ -26,8 +27,6 @@ _COUNTED = {
     "analyses": "analysis",
     "releases": "release",
 }
-_PLURALS = {"box": "boxes", "analysis": "analyses", "copy": "copies", "batch": "batches"}
-_SHOWN = 10
 
 
 @dataclass(frozen=True)
@@ -53,14 +52,14 @@ class Deletion:
         fitted = "Models fitted on it, which " + ("go too" if self.with_models else "stay")
         lines = {
             "Person": self.person,
-            "Recordings": _some(list(self.recordings.values())),
+            "Recordings": some(list(self.recordings.values())),
             "From the database": rows,
             "From the study's folder": _list({k: len(paths) for k, paths in self.files.items()}),
             "Releases taken back": _list({"clip": len(self.released)}),
             fitted: "; ".join(each.text for each in self.models),
-            "Other recordings of the same file, which stay": _some(self.twins),
+            "Other recordings of the same file, which stay": some(self.twins),
             "Others' words that name them, which stay": _list(self.mentions),
-            "Your own files, which stay": _some([str(path) for path in self.sources]),
+            "Your own files, which stay": some([str(path) for path in self.sources]),
         }
         return [
             *(f"{title}: {text}." for title, text in lines.items() if text),
@@ -186,9 +185,9 @@ def _refuse_while_working(study: Study, db: Database) -> None:
 
 def _delete_rows(db: Database, rows: Mapping[str, str]) -> None:
     """With those that no foreign key leads to, and those that are left with nothing in them."""
-    analyses = (f" analysis {each} " for each in column(db, "id", "analyses", rows))
-    for part in [*files.find_digests(db, rows), *analyses]:
-        db.execute("delete from signal_features where instr(key || ' ', ?)", [part])
+    forget_measures(db, column(db, "id", "analyses", rows))
+    for digest in files.find_digests(db, rows):
+        db.execute("delete from signal_features where instr(key, ?)", [digest])
     clips = column(db, "id", "clips", rows) | column(db, "clip_id", "ratings", rows)
     tasks = f"select task from clips where {among('id', clips)}"
     db.execute(f"delete from comparisons where task in ({tasks})")
@@ -218,14 +217,4 @@ def _delete_jobs(db: Database) -> None:
 
 
 def _list(counts: Mapping[str, int]) -> str:
-    def words(noun: str, number: int) -> str:
-        last = noun.split()[-1]
-        if number == 1 or last not in _PLURALS:
-            return count(number, noun)
-        return f"{number:,} {noun.replace(last, _PLURALS[last])}"
-
-    return ", ".join(words(noun, number) for noun, number in counts.items() if number)
-
-
-def _some(names: Sequence[str]) -> str:
-    return ", ".join(names[:_SHOWN]) + f" and {len(names) - _SHOWN:,} more" * (len(names) > _SHOWN)
+    return ", ".join(count(number, noun) for noun, number in counts.items() if number)

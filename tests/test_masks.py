@@ -293,3 +293,5 @@ def test_correcting_a_mask_from_the_command_line(study, video, tmp_path, cli):
     with pytest.raises(InputError, match="changed meanwhile"):
         confirm_mask(study, 1, make_mask(), version=version)
     assert cli("masks", "show", "case", *where, "--again")[1].count("added") == 2
+    confirm_mask(study, 1, write(table, header + "0,9,,,,,Outside\u00a0the body"))
+    assert get_mask(study, 1)["reason"].tolist() == ["outside the body"]

@@ -273,7 +273,7 @@ def test_a_clip_stays_held_back_when_the_rater_who_flagged_it_is_deleted(named):
     assert surgiskill.get_progress(named)["assigned"].tolist() == [1, 2]
 
 
-def test_a_flag_holds_back_every_clip_that_shares_a_frame_with_its_own(named):
+def test_a_flag_holds_back_every_clip_that_shares_a_frame_with_its_own(named, tmp_path):
     surgiskill.cut_clip(named, 2, "early", 0, 0.2)
     surgiskill.cut_clip(named, 2, "late", 0.2, 0.4)
     surgiskill.create_round(named, "Cuts", [SECOND], clips=["early", "late"], repeat_share=0)
@@ -285,6 +285,8 @@ def test_a_flag_holds_back_every_clip_that_shares_a_frame_with_its_own(named):
     assert find_range(named, person, whole) is None and find_range(named, person, late)
     with pytest.raises(InputError, match="identifiable"):
         surgiskill.release_example(named, f"{OTHER}_clip")
+    with pytest.warns(InputWarning, match="3 pictures from clips that are flagged"):
+        export_annotations(named, tmp_path / "out", "coco")
 
 
 def test_a_deleted_surgeon_takes_their_operations_but_not_a_colleagues_clip(cases):

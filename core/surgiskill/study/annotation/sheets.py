@@ -11,8 +11,8 @@ from dataclasses import dataclass
 import numpy as np
 from sqlite_utils import Database
 
-from surgiskill.rating.answers import IDENTIFIABLE
 from surgiskill.study.people import RATER, RESEARCHER, Person
+from surgiskill.study.rating.assignments import FLAGGED
 from surgiskill.study.recordings import get_recording
 from surgiskill.study.signals import whole_signal
 from surgiskill.study.store import Study
@@ -28,11 +28,9 @@ _SHEETS = f"""
         recording_id in (select recording_id from signals)
             and recording_id not in (select recording_id from videos) as is_signal,
         exists (
-            select 1 from flags join assignments on assignments.id = assignment_id
-            join clips on clips.id = clip_id
-            where flag = '{IDENTIFIABLE}' and not is_cleared
-                and clips.recording_id = sheets.recording_id
-                and clips.start_frame < sheets.end_frame and clips.end_frame > sheets.start_frame
+            select 1 from ({FLAGGED}) as flagged where flagged.recording_id = sheets.recording_id
+                and flagged.start_frame < sheets.end_frame
+                and flagged.end_frame > sheets.start_frame
         ) as is_held
     from sheets join layers on layers.id = layer_id left join batches on batches.id = batch_id
 """

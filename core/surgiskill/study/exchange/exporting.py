@@ -23,6 +23,7 @@ from surgiskill.study.annotation.ranges import get_ranges
 from surgiskill.study.exchange.sources import Sources, name_stills
 from surgiskill.study.privacy.masks import read_masked_frames
 from surgiskill.study.privacy.pseudonyms import CLIP, VIDEO, Pseudonyms
+from surgiskill.study.rating.assignments import FLAGGED
 from surgiskill.study.store import Study
 from surgiskill.threads import map_in_order
 from surgiskill.words import count
@@ -88,6 +89,7 @@ def export_annotations(
             annotations, places = _gather(sources, *get_boxes(study, ids, approved=approved), names)
             places["target"] = write_dataset(annotations, folder, format)
             if pictures and not is_one_file(out):
+                _warn_of_flagged(study, places)
                 for done, _ in enumerate(_write_pictures(study, places), 1):
                     progress(0.9 * done / len(places))
             written = Exported(len(annotations.frames), len(annotations.boxes))
@@ -128,6 +130,16 @@ def _gather(
     lengths = {v.source: (v.length, v.length / v.duration_s) for v in videos.itertuples()}
     annotations = Annotations(places, boxes, labels, lengths)
     return annotations, annotations.frames[KEY].merge(places)
+
+
+def _warn_of_flagged(study: Study, places: pd.DataFrame) -> None:
+    """A rater who flags a clip has seen what its mask missed."""
+    flagged = study.table(FLAGGED).astype(int)
+    pairs = places[["recording_id", "stored_frame"]].merge(flagged)
+    inside = pairs.query("start_frame <= stored_frame < end_frame")
+    if number := len(inside.drop_duplicates(["recording_id", "stored_frame"])):
+        cause = "from clips that are flagged for an identifiable patient. Look before you share it"
+        warnings.warn(f"The export has {count(number, 'picture')} {cause}.", InputWarning, 3)
 
 
 def _write_pictures(study: Study, places: pd.DataFrame) -> Iterator[object]:

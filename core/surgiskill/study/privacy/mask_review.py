@@ -18,6 +18,7 @@ from surgiskill.study.people import Person, get_owner
 from surgiskill.study.privacy import masks
 from surgiskill.study.store import Study
 from surgiskill.video.covers import ADDED, OUTSIDE_BODY, SPAN, TEXT
+from surgiskill.words import fold
 
 MAX_COVERS = 100_000
 NOT_SEARCHED, TO_CONFIRM, CONFIRMED = "not searched", "to confirm", "confirmed"
@@ -151,7 +152,7 @@ def _read_file(path: Path) -> pd.DataFrame:
     table = read_table(path, [*SPAN, *XYXY])
     table.require(*SPAN, *XYXY)
     numbers = {name: table.numbers(name, whole=name in SPAN) for name in [*SPAN, *XYXY]}
-    return pd.DataFrame(numbers).assign(reason=table.text("reason"))
+    return pd.DataFrame(numbers).assign(reason=table.typed("reason").map(fold))
 
 
 def _largest_size(study: Study, recording_id: int) -> tuple[int, int]:

@@ -24,13 +24,15 @@ _SELECT = """
         join clips on clips.id = clip_id
     where person_id = ?1
 """
-# Once someone has seen a patient's identity in a clip, nobody else is shown any of its frames.
-HELD_BACK = f"""
-    select other.id from flags join assignments on assignments.id = assignment_id
-        join clips as flagged on flagged.id = clip_id
-        join clips as other on other.recording_id = flagged.recording_id
-            and other.start_frame < flagged.end_frame and other.end_frame > flagged.start_frame
+# The frames in which someone has seen a patient's identity. Nobody else is shown any of them.
+FLAGGED = f"""
+    select recording_id, start_frame, end_frame from flags
+        join assignments on assignments.id = assignment_id join clips on clips.id = clip_id
     where flag = '{IDENTIFIABLE}' and not is_cleared
+"""
+HELD_BACK = f"""
+    select clips.id from ({FLAGGED}) as flagged join clips using (recording_id)
+    where clips.start_frame < flagged.end_frame and clips.end_frame > flagged.start_frame
 """
 _SHOWN = f"""
     and is_open and clip_id not in (select value from json_each(?2)) and (

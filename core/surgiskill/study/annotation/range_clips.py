@@ -3,7 +3,8 @@
 import pandas as pd
 from sqlite_utils import Database
 
-from surgiskill.study.annotation.ranges import get_ranges
+from surgiskill.study.annotation.ranges import TIMED, get_ranges
+from surgiskill.study.annotation.sheets import Sheet
 from surgiskill.study.clips import DETAILS, MAX_TEXT, frames_between, free_name, store_clip
 from surgiskill.study.recordings import Recording, get_recording, list_recordings
 from surgiskill.study.store import Study
@@ -15,10 +16,17 @@ def make_clips(study: Study, label: str) -> list[str]:
     ranges = get_ranges(study)
     is_chosen = ranges["label"].map(fold) == fold(label)
     is_chosen &= ranges["recording_id"].isin(list_recordings(study, boxes=True).index)
-    return cut_ranges(study, ranges[is_chosen])
+    return _cut_ranges(study, ranges[is_chosen])
 
 
-def cut_ranges(study: Study, ranges: pd.DataFrame) -> list[str]:
+def make_clip(study: Study, sheet: Sheet, key: str) -> str:
+    """The same for one range of a sheet."""
+    sql = f"select * from ({TIMED}) where recording_id = ? and layer_id = ? and key = ?"
+    (name,) = _cut_ranges(study, study.table(sql, [*sheet.place, key]))
+    return name
+
+
+def _cut_ranges(study: Study, ranges: pd.DataFrame) -> list[str]:
     """The label is the clip's task. A range that is such a clip already adds nothing."""
     names = []
     for recording_id, own in ranges.groupby("recording_id"):

@@ -14,8 +14,7 @@ from surgiskill.boxes import XYXY
 from surgiskill.errors import InputError, describe
 from surgiskill.study import audit, jobs
 from surgiskill.study.annotation.edits import apply_edit
-from surgiskill.study.annotation.range_clips import cut_ranges
-from surgiskill.study.annotation.ranges import TIMED
+from surgiskill.study.annotation.range_clips import make_clip
 from surgiskill.study.annotation.sheets import Sheet, find_sheet
 from surgiskill.study.annotation.suggestions import follow_sheet, propose_boxes
 from surgiskill.study.clips import get_clip
@@ -128,7 +127,6 @@ async def save(request: Request) -> Response:
 def _make_clip(study: Study, sheet: Sheet, person: Person, key: str) -> dict:
     if person.role != RESEARCHER:
         raise InputError("Only a researcher can make a clip.")
-    sql = f"select * from ({TIMED}) where recording_id = ? and layer_id = ? and key = ?"
-    (name,) = cut_ranges(study, study.table(sql, [*sheet.place, key]))
+    name = make_clip(study, sheet, key)
     jobs.submit(study, "analyze", f"Analysing {name}", clips=[get_clip(study, name).id])
     return {"made": name}

@@ -293,5 +293,8 @@ def test_correcting_a_mask_from_the_command_line(study, video, tmp_path, cli):
     with pytest.raises(InputError, match="changed meanwhile"):
         confirm_mask(study, 1, make_mask(), version=version)
     assert cli("masks", "show", "case", *where, "--again")[1].count("added") == 2
-    confirm_mask(study, 1, write(table, header + "0,9,,,,,Outside\u00a0the body"))
-    assert get_mask(study, 1)["reason"].tolist() == ["outside the body"]
+    with study.write() as db:
+        db.execute("update mask_covers set reason = 'text'")
+    confirm_mask(study, 1, write(table, header + "0,100,0,0,60,20,text\n90,100,,,,,Text"))
+    assert get_mask(study, 1)["reason"].tolist() == ["added", "text"]
+    assert "60" in cli("masks", "show", "case", *where, "--again")[1]  # a box that was widened

@@ -28,7 +28,7 @@ from surgiskill.resources import STARTER_DETECTOR
 from surgiskill.study import audit, jobs
 from surgiskill.study.annotation.edits import apply_edit
 from surgiskill.study.annotation.layers import person_layer, source_layer
-from surgiskill.study.annotation.sheets import find_sheet, open_sheet
+from surgiskill.study.annotation.sheets import find_sheet, open_sheet, own_sheets
 from surgiskill.study.clips import edit_clips, get_clip, remove_clip
 from surgiskill.study.copies import make_playback
 from surgiskill.study.detection.detectors import EXAMPLES, get_run, model_path
@@ -281,7 +281,9 @@ def test_a_flag_holds_back_every_clip_that_shares_a_frame_with_its_own(named, tm
     whole, early, late = (
         named.row(f"{sql} and person_id = ?", [i, person.id])["key"] for i in (2, 3, 4)
     )
+    surgiskill.create_batch(named, "Boxes", [SECOND], clips=[2, "late"])
     save_answer(named, person, early, Answer({"score": 1}, [IDENTIFIABLE]), "flagged")
+    assert [sheet.frames for sheet in own_sheets(named, person)] == [range(5, 10)]
     assert find_range(named, person, whole) is None and find_range(named, person, late)
     with pytest.raises(InputError, match="identifiable"):
         surgiskill.release_example(named, f"{OTHER}_clip")

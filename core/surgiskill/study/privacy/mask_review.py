@@ -17,8 +17,7 @@ from surgiskill.study.exchange.sources import Sources
 from surgiskill.study.people import Person, get_owner
 from surgiskill.study.privacy import masks
 from surgiskill.study.store import Study
-from surgiskill.video.covers import ADDED, OUTSIDE_BODY, SPAN, TEXT
-from surgiskill.words import fold
+from surgiskill.video.covers import ADDED, SPAN, make_mask
 
 MAX_COVERS = 100_000
 NOT_SEARCHED, TO_CONFIRM, CONFIRMED = "not searched", "to confirm", "confirmed"
@@ -82,11 +81,12 @@ def confirm_mask(
     checked = None if mask is None else check_mask(study, recording_id, mask)
     by = person or get_owner(study)
     with _changing(study, recording_id) as db:
-        if version and version != masks.name_covers(masks.list_covers(db, recording_id)):
+        stored = masks.list_covers(db, recording_id)
+        if version and version != masks.name_covers(stored):
             raise InputError("The mask has changed meanwhile. Look at it again.")
         if checked is not None:
             db.execute("delete from mask_covers where recording_id = ?", [recording_id])
-            masks.add_covers(db, recording_id, checked)
+            masks.add_covers(db, recording_id, _with_reasons(checked, make_mask(stored)))
         _sign(db, recording_id, by)
 
 
@@ -112,7 +112,7 @@ def reset_mask(study: Study, recording: int | str) -> None:
 
 
 def check_mask(study: Study, recording_id: int, mask: pd.DataFrame | Path | str) -> pd.DataFrame:
-    """The covers as they would be stored. A blank start or end is the recording's."""
+    """The covers' frames and boxes, as they would be stored. A blank end is the recording's."""
     place = "The mask, row"
     if isinstance(mask, pd.DataFrame):
         mask = mask.set_axis(range(1, len(mask) + 1))
@@ -143,16 +143,19 @@ def check_mask(study: Study, recording_id: int, mask: pd.DataFrame | Path | str)
         if is_wrong.any():
             raise InputError(f"{place} {is_wrong.idxmax()}: {cause}.")
     table[XYXY] = table[XYXY].to_numpy().clip(0, [width, height] * 2)
-    reasons = mask.reindex(columns=["reason"])["reason"].astype(object)
-    reasons = reasons.where(reasons.isin([TEXT, OUTSIDE_BODY]), ADDED)
-    return table.astype(dict.fromkeys(SPAN, int)).assign(reason=reasons)
+    return table.astype(dict.fromkeys(SPAN, int))
+
+
+def _with_reasons(covers: pd.DataFrame, stored: pd.DataFrame) -> pd.DataFrame:
+    """A row that was changed is the researcher's own, so searching again cannot undo that."""
+    known = stored.sort_values("reason").drop_duplicates([*SPAN, *XYXY])
+    return covers.merge(known, "left").fillna({"reason": ADDED})
 
 
 def _read_file(path: Path) -> pd.DataFrame:
     table = read_table(path, [*SPAN, *XYXY])
     table.require(*SPAN, *XYXY)
-    numbers = {name: table.numbers(name, whole=name in SPAN) for name in [*SPAN, *XYXY]}
-    return pd.DataFrame(numbers).assign(reason=table.typed("reason").map(fold))
+    return pd.DataFrame({name: table.numbers(name, whole=name in SPAN) for name in [*SPAN, *XYXY]})
 
 
 def _largest_size(study: Study, recording_id: int) -> tuple[int, int]:

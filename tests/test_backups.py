@@ -17,17 +17,19 @@ import surgiskill
 from browsing import press, serving, signed_in
 from making import make_video, numbered, write, write_files, write_signal
 from surgiskill import InputError, Study, import_path, invite
-from surgiskill.rating.answers import Answer
+from surgiskill.rating.answers import IDENTIFIABLE, Answer
 from surgiskill.simulate.signals import simulate_signal
 from surgiskill.study import audit, copies, jobs
 from surgiskill.study.people import find_person, get_person
 from surgiskill.study.pictures import read_frames
+from surgiskill.study.privacy.masks import read_mask
 from surgiskill.study.rating.assignments import save_answer
 from surgiskill.study.recordings import get_recording, save_upload
 from surgiskill.study.safekeeping import backups, snapshots
 from surgiskill.study.safekeeping.backups import backup_study
 from surgiskill.study.safekeeping.checking import check_study
 from surgiskill.study.safekeeping.restoring import restore_study
+from surgiskill.video.covers import make_mask
 
 WORK = "select * from answers", "select * from ratings", "select * from clips"
 
@@ -125,6 +127,17 @@ def test_an_export_from_after_a_backup_never_lands_on_another_video(study, video
     import_path(new := restore_study(path, tmp_path / "new").study, videos / "later.mp4")
     with pytest.raises(InputError, match="no video, clip or still"):
         import_path(new, tmp_path / "out.csv")
+
+
+def test_going_back_shows_raters_nothing_that_was_hidden_since(full, tmp_path):
+    path, rater = backup_study(full, tmp_path / "one.zip").path, get_person(full, "A")
+    surgiskill.confirm_mask(full, 1, make_mask([(0, 5, 1, 2, 30, 40, "")]))
+    key = full.row("select key from assignments where position = 1")["key"]
+    save_answer(full, rater, key, Answer(flags=[IDENTIFIABLE]), "flagged")
+    for _ in range(2):
+        assert not restore_study(path, full.folder, replace=True).problems
+        assert read_mask(full, 1)["x2"].tolist() == [30]
+        assert full.rows("select flag from flags") == [{"flag": IDENTIFIABLE}]
 
 
 def test_nothing_is_written_over(full, tmp_path):

@@ -12,9 +12,11 @@ from sqlite_utils.db import quote_identifier
 from surgiskill.errors import InputError
 from surgiskill.files import is_partial, remove, replacing, scratch_folder
 from surgiskill.progress import Progress, no_progress, part_of
+from surgiskill.rating.answers import IDENTIFIABLE
 from surgiskill.study import audit
 from surgiskill.study.connections import DATABASE, DamagedError, connect
 from surgiskill.study.exchange.exporting import list_exports
+from surgiskill.study.migrations.sql import run
 from surgiskill.study.people import list_people
 from surgiskill.study.safekeeping import snapshots
 from surgiskill.study.safekeeping.backups import pack_study, timestamp
@@ -28,6 +30,7 @@ from surgiskill.study.safekeeping.stored_files import (
     list_wanted,
 )
 from surgiskill.study.store import Study
+from surgiskill.video.covers import ADDED
 from surgiskill.words import count
 
 # Going back in time must not let anyone in again, change a pseudonym, or shorten the audit log.
@@ -51,6 +54,19 @@ _MERGE = f"""
     insert or ignore into main.people select * from backup.people;
     delete from main.settings where name != 'secret' and name not in {_HERE};
     insert or ignore into main.settings select * from backup.settings
+"""
+# Nor may it show raters again what someone has hidden or flagged since.
+_SET_ASIDE = f"""
+    create temp table hidden as select * from main.mask_covers where reason = '{ADDED}'
+        except select * from backup.mask_covers;
+    delete from hidden where recording_id not in (select id from backup.recordings);
+    create temp table flagged as select * from main.flags where flag = '{IDENTIFIABLE}'
+        and not is_cleared and assignment_id in (select id from backup.assignments)
+"""
+_PUT_BACK = """
+    insert or ignore into main.masks (recording_id) select recording_id from hidden;
+    insert into main.mask_covers select * from hidden;
+    replace into main.flags select * from flagged
 """
 
 
@@ -209,7 +225,7 @@ def _replace(
         remove(path)
     notes = [
         f"The study as it was until now is in {kept}.",
-        "People and links stay. Masks and flags went back: look at them before raters go on.",
+        "People and links stay. What researchers have hidden since stays hidden from raters.",
     ]
     if deletions:
         notes.append(f"This undid {count(deletions, 'deletion')}: see the audit log, and redo it.")
@@ -218,6 +234,7 @@ def _replace(
 
 def _copy_tables(db: Database) -> int:
     """From the attached backup. Gives the number of deletions that were made after it."""
+    run(db, _SET_ASIDE)
     for table in blank_database().tables:
         if table.name not in _KEPT:
             columns = ", ".join(f'"{name}"' for name in table.columns_dict)
@@ -226,8 +243,8 @@ def _copy_tables(db: Database) -> int:
                 f"insert into main.{table.name} ({columns}) "
                 f"select {columns} from backup.{table.name}"
             )
-    for statement in _MERGE.split(";"):
-        db.execute(statement)
+    run(db, _MERGE)
+    run(db, _PUT_BACK)
     return db.execute(
         "select count(*) from main.audit where action = ? "
         "and id > (select coalesce(max(id), 0) from backup.audit where action = ?)",

@@ -10,11 +10,10 @@ from streamlit.runtime.uploaded_file_manager import UploadedFile
 from surgiskill.errors import InputError
 from surgiskill.study import audit, jobs
 from surgiskill.study.recordings import save_upload
-from surgiskill.ui.session import literal, open_study
+from surgiskill.ui.session import literal, literal_lines, open_study
 
 _REFRESH_S = 0.5
 _SHOWN = 5
-_SHOWN_LINES = 30
 
 
 def start(kind: str, title: str, **arguments: Any) -> None:
@@ -72,11 +71,9 @@ def _show_progress(watched: set[int]) -> None:
 
 def _show_outcome(job: jobs.Job) -> None:
     lines = job.message.splitlines()
-    if len(lines) > _SHOWN_LINES:
-        lines[_SHOWN_LINES:] = [f"and {len(lines) - _SHOWN_LINES} more"]
     show = st.error if job.state == "failed" else st.warning if len(lines) > 1 else st.success
     with st.container(horizontal=True, vertical_alignment="center"):
-        show("  \n".join(map(literal, lines)))
+        show(literal_lines(lines))
         if st.button("Dismiss", key=f"dismiss {job.id}"):
             jobs.dismiss(open_study(), [job.id])
             st.rerun()

@@ -6,9 +6,8 @@ import streamlit as st
 
 from surgiskill.errors import InputError
 from surgiskill.study.store import Study
-from surgiskill.ui.session import literal, showing_errors
+from surgiskill.ui.session import literal_lines, showing_errors
 
-_SHOWN = 30
 _FOLDER = "backup_folder"
 
 
@@ -46,6 +45,4 @@ def _path(typed: str) -> Path:
 
 
 def _show(summary: str, problems: list[str]) -> None:
-    lines = [summary, *problems[:_SHOWN]]
-    lines += [f"and {len(problems) - _SHOWN} more"] * (len(problems) > _SHOWN)
-    (st.error if problems else st.success)("  \n".join(map(literal, lines)))
+    (st.error if problems else st.success)(literal_lines([summary, *problems]))

@@ -40,6 +40,12 @@ def literal(text: str) -> str:
     return re.sub(r"([!-/:-@\[-`{-~])", r"\\\1", text).replace(":", ":\u2060")
 
 
+def literal_lines(lines: list[str], most: int = 30) -> str:
+    """The first of them, each on a line of its own."""
+    rest = [f"and {len(lines) - most} more"] * (len(lines) > most)
+    return "  \n".join(map(literal, [*lines[:most], *rest]))
+
+
 @contextmanager
 def showing_errors() -> Iterator[None]:
     """Show an InputError in place, and let the rest of the page go on."""

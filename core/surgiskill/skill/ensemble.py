@@ -7,6 +7,7 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 from scipy.spatial.distance import cdist
+from threadpoolctl import threadpool_limits
 
 from surgiskill.skill.candidates import is_course, list_candidates, make_views
 from surgiskill.skill.data import MIN_GROUPS, SEED, VIDEO, find_groups, source_of
@@ -19,6 +20,8 @@ MAX_ROWS = 240  # that weigh the candidates; all rows fit them
 _LEAST_SHARE = 1e-3
 _NEAREST = 8  # likeness falls with this power of the squared distance
 _MOST_HABIT = 9  # times the variance within a surgeon
+# On matrices this small, threads wait for each other: ten times as long on a busy computer.
+on_one_thread = threadpool_limits.wrap(1, "blas")
 
 
 @dataclass(frozen=True)
@@ -71,6 +74,7 @@ class Ensemble:
             return self._average(np.full(len(self.candidates), 1 / len(self.candidates)))
         return self._average(self._weigh_folds(range(self.fold_count)))
 
+    @on_one_thread
     def predict(self, standard: np.ndarray, *, knows_surgeons: bool) -> np.ndarray:
         """For standardised clips, by new surgeons or by those that it has learnt from.
 

@@ -25,7 +25,7 @@ from surgiskill.skill.data import (
     set_columns,
     source_of,
 )
-from surgiskill.skill.ensemble import Ensemble
+from surgiskill.skill.ensemble import Ensemble, on_one_thread
 from surgiskill.skill.model import LIMIT, SkillModel, take_inputs, why_too_poor
 from surgiskill.skill.novelty import find_reach, find_rivals
 from surgiskill.skill.svr import COMPONENTS, fit_svr, fuse
@@ -81,6 +81,7 @@ def join_others(
     return pd.concat([clips, others]) if len(others) else clips
 
 
+@on_one_thread
 def fit_best(
     clips: pd.DataFrame,
     scale: Sequence[float],

@@ -14,6 +14,7 @@ from surgiskill.track.sides import LEFT
 
 BLUE, ORANGE, GREY = "#0072B2", "#D55E00", "#888888"
 _MAX_POINTS = 5000  # above this, lines are drawn with WebGL
+_MAX_CLIPS = 1000  # in a scatter plot: more only take longer to draw
 SPEEDS = {"speed_per_s": "speed (pictures/s)", "steady_speed_per_s": "speed (lengths/s)"}
 
 
@@ -148,21 +149,36 @@ def _clips(x: pd.Series, y: pd.Series, names: pd.Series, **style: object) -> go.
     ).update(**style)
 
 
+def _thin(clips: pd.DataFrame) -> tuple[pd.DataFrame, dict]:
+    """The clips to draw, and a layout that says so if they are not all."""
+    if len(clips) <= _MAX_CLIPS:
+        return clips, {}
+    text = f"A random {_MAX_CLIPS:,} of {len(clips):,} clips are drawn"
+    title = {"text": text, "font": {"size": 13, "weight": "normal"}}
+    return clips.sample(_MAX_CLIPS, random_state=0), {"title": title}
+
+
 def against_ratings(clips: pd.DataFrame, column: str, item: str) -> go.Figure:
     """One feature against the consensus rating, with the least-squares line."""
     clips = clips.dropna(subset=[column, "truth"])
-    traces = [_clips(clips[column], clips["truth"], clips["clip"])]
+    drawn, layout = _thin(clips)
+    traces = [_clips(drawn[column], drawn["truth"], drawn["clip"])]
     if clips[column].nunique() > 1:
         x, y = np.polynomial.Polynomial.fit(clips[column], clips["truth"], 1).linspace(2)
         line = {"color": ORANGE, "width": 2}
         traces.append(go.Scatter(x=x, y=y, mode="lines", line=line, showlegend=False))
     return make_figure(
-        traces, feature_title(column, unit=True), f"consensus rating ({escape(item)})", 380
+        traces,
+        feature_title(column, unit=True),
+        f"consensus rating ({escape(item)})",
+        380,
+        **layout,
     )
 
 
 def predicted_against_rated(scores: pd.DataFrame, scale: list[float]) -> go.Figure:
     """Held-out scores with their intervals."""
+    scores, layout = _thin(scores)
     errors = {
         "array": (scores["high"] - scores["score"]).to_numpy(),
         "arrayminus": (scores["score"] - scores["low"]).to_numpy(),
@@ -172,7 +188,9 @@ def predicted_against_rated(scores: pd.DataFrame, scale: list[float]) -> go.Figu
     line = {"color": GREY, "dash": "dot", "width": 1}
     agreement = go.Scatter(x=scale, y=scale, mode="lines", line=line, showlegend=False)
     points = _clips(scores["rated"], scores["score"], scores["clip"], error_y=errors)
-    return make_figure([agreement, points], "consensus rating", "predicted, with 90% interval", 380)
+    return make_figure(
+        [agreement, points], "consensus rating", "predicted, with 90% interval", 380, **layout
+    )
 
 
 def bars(values: pd.Series, title: str) -> go.Figure:

@@ -1,5 +1,6 @@
 """Start the server with its worker, and print the owner's link."""
 
+import gc
 import os
 import runpy
 import sys
@@ -68,6 +69,7 @@ async def lifespan(_: st.App) -> AsyncIterator[None]:
     has_screen = sys.platform != "linux" or {"DISPLAY", "WAYLAND_DISPLAY"} & set(os.environ)
     if os.environ.get(_BROWSER_VARIABLE) and has_screen:
         threading.Thread(target=webbrowser.open, args=[link], daemon=True).start()
+    gc.freeze()  # Streamlit collects after each run, and would go through every library's objects
     with study.keeping_open(), running_worker(study):
         yield
 

@@ -20,6 +20,8 @@ def some(names: Sequence[str], most: int = 10) -> str:
 
 def fold(name: str) -> str:
     """What all spellings of a name share, whatever their letter case, spaces or keyboard."""
+    if name.isascii():  # the same, and several times as fast
+        return " ".join(name.lower().replace("\0", "").split())
     letters = unicodedata.normalize("NFKC", name).casefold()
     return " ".join(re.sub("[\0\u200b\ufeff]", "", letters).split())
 

@@ -8,13 +8,12 @@ import pandas as pd
 
 def correlate_features(clips: pd.DataFrame, columns: Sequence[str]) -> pd.DataFrame:
     """Spearman's `rho` of each feature with `truth`, its `p`, and the number of `clips`."""
-    from scipy.stats import spearmanr  # slow to import, and one tab of one page needs it
-
     rows = []
     for column in columns:
         pairs = clips.reindex(columns=[column, "truth"]).dropna()
         varies = len(pairs) > 2 and pairs.nunique().min() > 1
-        rho, p = spearmanr(pairs[column], pairs["truth"]) if varies else (np.nan, np.nan)
+        x, y = pairs.to_numpy(float).T
+        rho, p = correlate_predictions(x, y, len(pairs)) if varies else (np.nan, np.nan)
         rows.append((column, rho, p, len(pairs)))
     return pd.DataFrame(rows, columns=["feature", "rho", "p", "clips"])
 

@@ -138,9 +138,13 @@ def find_groups(clips: pd.DataFrame) -> np.ndarray:
     """A number for each clip, shared by clips that a surgeon, operation or recording joins."""
     from scipy.sparse import coo_array, csgraph  # slow to import, and the pages seldom need it
 
-    links = clips.filter(LINKS).reset_index(drop=True)
-    links = links.astype(object).melt(ignore_index=False).dropna()
-    keys = pd.factorize(links["variable"] + ":" + links["value"].astype(str).map(fold))[0]
-    size = len(clips) + len(keys)
-    graph = coo_array((np.ones(len(keys)), (links.index, len(clips) + keys)), (size, size))
+    rows, keys, size = [np.empty(0, int)], [np.empty(0, int)], len(clips)
+    for name in filter(clips.columns.__contains__, LINKS):
+        codes, values = pd.factorize(clips[name])
+        merged, names = pd.factorize(np.array([fold(str(v)) for v in values.tolist()], object))
+        rows.append(np.flatnonzero(codes >= 0))
+        keys.append(size + merged[codes[codes >= 0]])
+        size += len(names)
+    ends = np.concatenate(rows), np.concatenate(keys)
+    graph = coo_array((np.ones(len(ends[0])), ends), (size, size))
     return csgraph.connected_components(graph, directed=False)[1][: len(clips)]

@@ -14,6 +14,7 @@ COVERAGE = 0.9
 LIMIT = 3  # standard deviations, beyond which an input of `best` counts for no more
 FAR = 6  # standard deviations
 NO_BETTER = "on surgeons left out, the model did no better than always giving the same answer"
+_FAULT = ["withheld", "cause"]
 # Amounts, which are skewed: `best` takes the logarithm of each plus its floor.
 _FLOORS = {
     "duration_s": 0.1,
@@ -100,12 +101,15 @@ class SkillModel:
 
     def withhold(self, clips: pd.DataFrame) -> pd.DataFrame:
         """For each clip, what about it rules out a score: `withheld` in words, and as a `cause`."""
+        return pd.DataFrame(self._first_faults(clips), clips.index, _FAULT, dtype="str")
+
+    def _first_faults(self, clips: pd.DataFrame) -> np.ndarray:
         found = np.full((len(clips), 2), None, object)
         for cause, is_so, reasons in reversed(list(self._find_faults(clips))):
             rows = np.asarray(is_so, bool)
             found[rows, 0] = reasons if isinstance(reasons, str) else np.asarray(reasons)[rows]
             found[rows, 1] = cause
-        return pd.DataFrame(found, clips.index, ["withheld", "cause"], dtype="str")
+        return found
 
     def _find_faults(self, clips: pd.DataFrame) -> Iterator[tuple[str, ArrayLike, ArrayLike]]:
         """A cause, the clips that have it and the words for it, the most basic first."""
@@ -115,8 +119,9 @@ class SkillModel:
         if self.kind != "constant":
             shortest, longest = self.durations_s
             length = f"its length is far from the rated clips' ({shortest:.0f} to {longest:.0f} s)"
-            yield "short", clips["duration_s"] < shortest / 3, length
-            yield "unlike", clips["duration_s"] > longest * 3, length
+            durations_s = clips["duration_s"].to_numpy()
+            yield "short", durations_s < shortest / 3, length
+            yield "unlike", durations_s > longest * 3, length
         for label in self.instruments:
             unseen = np.isnan(take_inputs(clips, [f"{label}.distance"], log=False)[:, 0])
             yield "poor_video", unseen, f"no motion of the {label} was measured"
@@ -164,14 +169,16 @@ class SkillModel:
 
     def score(self, clips: pd.DataFrame, predicted: np.ndarray | None = None) -> pd.DataFrame:
         """`score, low, high, withheld, cause` for each clip. A withheld clip has no numbers."""
-        faults, margin = self.withhold(clips), self.margin or 0
+        faults, margin = self._first_faults(clips), self.margin or 0
         if self.margin is None or not self.beats_constant:
-            faults = faults.fillna({"withheld": NO_BETTER, "cause": "no_better"})
+            faults[pd.isna(faults[:, 0])] = NO_BETTER, "no_better"
         predicted = self.predict(clips) if predicted is None else predicted
-        ends = {"score": predicted, "low": predicted - margin, "high": predicted + margin}
-        scores = pd.DataFrame(ends, clips.index).clip(*self.scale)
-        scores[faults["withheld"].notna()] = np.nan
-        return scores.assign(**faults)
+        ends = np.add.outer([0, -margin, margin], predicted).clip(*self.scale)
+        ends[:, pd.notna(faults[:, 0])] = np.nan
+        columns = [*ends, *(pd.array(each, "str") for each in faults.T)]
+        return pd.DataFrame(
+            dict(zip(["score", "low", "high", *_FAULT], columns, strict=True)), clips.index
+        )
 
     def to_json(self) -> str:
         return json.dumps(vars(self))
@@ -183,5 +190,5 @@ class SkillModel:
 
 def why_too_poor(clips: pd.DataFrame, instruments: list[str]) -> pd.Series:
     """For each clip, why its video cannot be measured, or NaN."""
-    qualities = clips.reindex(columns=["quality"])["quality"]
+    qualities = clips["quality"] if "quality" in clips else pd.Series(np.nan, clips.index)
     return qualities.map(lambda each: each.why_too_poor(instruments), na_action="ignore")

@@ -1,5 +1,6 @@
 """Which clips are a person's own."""
 
+import json
 from collections.abc import Sequence
 
 from surgiskill.study.people import RESEARCHER, TRAINEE, Person
@@ -10,13 +11,14 @@ from surgiskill.words import fold, plain_name
 def own_clips(study: Study, person: Person) -> set[int]:
     """The clips that the person operated. An upload is its uploader's, whatever its surgeon."""
     name = fold(person.surgeon or person.name)
-    rows = study.rows("select id, surgeon, person_id from clips left join uploads on clip_id = id")
-    own = {each for each in {row["surgeon"] for row in rows} if each and fold(each) == name}
-    return {
-        row["id"]
-        for row in rows
-        if (row["person_id"] == person.id if row["person_id"] else row["surgeon"] in own)
-    }
+    surgeons = study.rows("select distinct surgeon from clips where surgeon != ''")
+    own = [row["surgeon"] for row in surgeons if fold(row["surgeon"]) == name]
+    rows = study.rows(
+        "select id from clips left join uploads on clip_id = id "
+        "where iif(person_id, person_id = ?, surgeon in (select value from json_each(?)))",
+        [person.id, json.dumps(own)],
+    )
+    return {row["id"] for row in rows}
 
 
 def upload_ids(study: Study) -> set[int]:
@@ -29,9 +31,10 @@ def upload_ids(study: Study) -> set[int]:
 def own_operations(study: Study, people: Sequence[Person]) -> list[set[int]]:
     """For each person, the clips of each operation and recording that may be theirs."""
     with study.read() as db:
-        surgeons = [name for (name,) in db.execute("select distinct surgeon from clips") if name]
+        sql = "select distinct surgeon from clips where surgeon != ''"
+        surgeons = {name: plain_name(name) for (name,) in db.execute(sql)} if people else {}
         names = [{plain_name(each.name), plain_name(each.surgeon or each.name)} for each in people]
-        spellings = [{name for name in surgeons if plain_name(name) in own} for own in names]
+        spellings = [{name for name, plain in surgeons.items() if plain in own} for own in names]
         sql = "select id, surgeon, recording_id, coalesce(operation, '') from clips"
         clips = db.execute(sql).fetchall() if any(spellings) else []
     folded = {operation: fold(operation) for operation in {clip[3] for clip in clips}}

@@ -101,7 +101,10 @@ def about(
     *, clip: int | None = None, recording: int | None = None, person: int | None = None
 ) -> None:
     """Inside `Study.write`, say what the change concerns. Each call makes an entry."""
-    _subjects.set([*filter(any, _subjects.get()), (clip, recording, person)])
+    subjects = _subjects.get()
+    if subjects and not any(subjects[-1]):
+        subjects.pop()
+    subjects.append((clip, recording, person))
 
 
 @contextmanager

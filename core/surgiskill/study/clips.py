@@ -1,7 +1,7 @@
 """Clips: the ranges of recordings that get rated and scored."""
 
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 
 import pandas as pd
@@ -10,7 +10,7 @@ from sqlite_utils import Database
 from surgiskill.errors import InputError
 from surgiskill.study import audit
 from surgiskill.study.recordings import get_recording
-from surgiskill.study.store import Study
+from surgiskill.study.store import Study, set_types
 from surgiskill.video.timeline import Timeline
 from surgiskill.words import fold, plain_name
 
@@ -23,6 +23,7 @@ PRESENT_ANALYSIS = """(
     order by detector is (select value from settings where name = 'detector') desc, id desc limit 1
 )"""
 END_SLACK_S = 1.0  # people round a video's length up
+Only = int | Collection[int] | None  # the id of one clip, or those of several
 
 
 @dataclass(frozen=True)
@@ -34,7 +35,16 @@ class Clip:
     frames: range
 
 
-def list_clips(study: Study, task: str | None = None, *, only: int | None = None) -> pd.DataFrame:
+def where_clips(only: Only) -> str:
+    """SQL for the clips of the task `?1`, if that is not null, and `only` those with some ids."""
+    of_task = "(?1 is null or task = ?1)"
+    if only is None:
+        return of_task
+    ids = only if isinstance(only, Collection) else [only]
+    return f"{of_task} and clips.id in ({', '.join(str(int(each)) for each in ids)})"
+
+
+def list_clips(study: Study, task: str | None = None, *, only: Only = None) -> pd.DataFrame:
     """A row for each clip, indexed by id. `analysis_id` is its present analysis, if it has one."""
     clips = study.table(
         f"""
@@ -44,13 +54,13 @@ def list_clips(study: Study, task: str | None = None, *, only: int | None = None
             recording_id in (select recording_id from signals) as has_signals,
             recording_id in (select recording_id from box_tables) as has_boxes, made_by
         from clips left join analyses on analyses.id = {PRESENT_ANALYSIS}
-        where (?1 is null or task = ?1) and (?2 is null or clips.id = ?2) order by folded_name
+        where {where_clips(only)} order by folded_name
         """,
-        [task and plain_name(task), only],
+        [task and plain_name(task)],
     )
     types = dict.fromkeys([*DETAILS, "detector", "made_by"], "str")
     flags = dict.fromkeys(["has_video", "has_signals", "has_boxes"], "bool")
-    return clips.set_index("id").astype(types | flags)
+    return set_types(clips, types | flags).set_index("id")
 
 
 def get_clip(study: Study, clip: int | str) -> Clip:

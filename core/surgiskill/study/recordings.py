@@ -63,6 +63,11 @@ class Recording:
                 raise InputError(f"{path.name}: has changed since it was imported.")
 
 
+def where_recordings(ids: Sequence[int] | None) -> str:
+    """SQL for the rows of some recordings, or of all. Unlike `? is null or`, it uses an index."""
+    return "1" if ids is None else f"recording_id in ({', '.join(str(int(i)) for i in ids)})"
+
+
 def list_recordings(study: Study, *, boxes: bool = False) -> pd.DataFrame:
     """The videos, by id. With `boxes`, also the recordings that are only a table of boxes."""
     return study.table(

@@ -21,7 +21,7 @@ from surgiskill.labels import GESTURE
 from surgiskill.signals import Signal
 from surgiskill.study.annotation.layers import source_layer
 from surgiskill.study.annotation.ranges import get_ranges, store_ranges
-from surgiskill.study.clips import get_clip
+from surgiskill.study.clips import Only, get_clip, where_clips
 from surgiskill.study.recordings import Recording, get_recording
 from surgiskill.study.store import Study
 from surgiskill.video.timeline import Timeline
@@ -165,20 +165,18 @@ def store_gestures(db: Database, recording_id: int, gestures: pd.DataFrame, sour
     store_ranges(db, source_layer(db, GESTURES_LAYER), ranges, on_signal=True)
 
 
-def list_signals(
-    study: Study, task: str | None = None, *, only: int | None = None
-) -> dict[int, Kept]:
+def list_signals(study: Study, task: str | None = None, *, only: Only = None) -> dict[int, Kept]:
     """Each clip's part of its signal, by clip id. A clip of a whole video has all of it."""
     rows = study.rows(
-        """
+        f"""
         select clips.id, digest, channels, hz, offset_s, signals.frames, start_s, end_s,
             start_frame, end_frame, videos.frames as video_frames
         from clips join signals using (recording_id) left join videos using (recording_id)
-        where (?1 is null or task = ?1) and (?2 is null or clips.id = ?2) order by folded_name
+        where {where_clips(only)} order by folded_name
         """,
-        [task, only],
+        [task],
     )
-    found = {}
+    found, channels = {}, {text: json.loads(text) for text in {row["channels"] for row in rows}}
     for row in rows:
         start, stop = row["start_frame"], row["end_frame"]
         if (start, stop) == (0, row["video_frames"]):
@@ -189,7 +187,7 @@ def list_signals(
         if start < stop:
             found[row["id"]] = Kept(
                 row["digest"],
-                json.loads(row["channels"]),
+                channels[row["channels"]],
                 row["hz"],
                 range(start, stop),
                 row["offset_s"],

@@ -1,7 +1,7 @@
 """Open a study, and read and write its database."""
 
 import sqlite3
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager, nullcontext
 from functools import cached_property
 from pathlib import Path
@@ -19,6 +19,14 @@ from surgiskill.study.connections import DATABASE, Pool, connect, explaining
 from surgiskill.study.migrations import migrations
 from surgiskill.study.permissions import keep_private
 from surgiskill.study.safekeeping.snapshots import BACKUPS, copying_database, pack
+
+
+def set_types(table: pd.DataFrame, types: Mapping[str, Any]) -> pd.DataFrame:
+    """As `astype`, which takes milliseconds over the columns that need no change."""
+    for name, kind in types.items():
+        if table[name].dtype != kind:
+            table[name] = table[name].astype(kind)
+    return table
 
 
 class Study:

@@ -5,7 +5,6 @@ layers have it, one counts: approved work first, then a checked frame, then a pe
 file's, then the newest. Work that was sent back does not count.
 """
 
-import json
 import time
 from collections.abc import Sequence
 
@@ -17,6 +16,7 @@ from surgiskill.labels import INSTRUMENT
 from surgiskill.study.annotation.following import follow_tracks
 from surgiskill.study.annotation.labels import store_labels
 from surgiskill.study.annotation.layers import LAYER_NAME
+from surgiskill.study.recordings import where_recordings
 from surgiskill.study.store import Study
 
 PLACE = ["recording_id", "frame"]
@@ -33,7 +33,7 @@ _FRAMES = f"""
                 and state in ('approved', 'returned') order by state limit 1
         ) as state
         from seen_frames as seen
-        where (?1 is null or recording_id in (select value from json_each(?1)))
+        where {{recordings}}
             and (is_checked or is_edited and exists (
                 select 1 from drawn_boxes where (recording_id, layer_id, frame)
                     = (seen.recording_id, seen.layer_id, seen.frame)
@@ -42,7 +42,7 @@ _FRAMES = f"""
         select *, row_number() over (
             partition by recording_id, frame
             order by state is 'approved' desc, is_checked desc, is_edited desc, changed desc
-        ) as rank from seen where state is not 'returned' and (state is 'approved' or not ?2)
+        ) as rank from seen where state is not 'returned' and (state is 'approved' or not ?)
     )
     select recording_id, frame, layer_id, {LAYER_NAME} as layer, is_checked,
         state is 'approved' as is_approved
@@ -61,14 +61,15 @@ def get_boxes(
     other tracks that pass through it, as the page showed it, so that they do not count as absent.
     """
     frames = get_frames(study, recordings, approved=approved)
-    parts = [read_layer(study, 0, 0)]  # for the columns
-    for (recording_id, layer_id), own in frames.groupby(["recording_id", "layer_id"]):
-        stored = read_layer(study, recording_id, layer_id)
-        parts.append(stored[stored["frame"].isin(own["frame"])])
-        if not (unchecked := own["frame"][~own["is_checked"]]).empty:
-            passing = follow_tracks(study, recording_id, layer_id, stored, unchecked.to_numpy())
-            passing = passing[passing["frame"].isin(unchecked)]
-            parts.append(passing.assign(origin=PROPAGATED, made_by="propagation"))
+    stored = _read_boxes(study, where_recordings(recordings))
+    parts = [stored.merge(frames[[*PLACE, "layer_id"]])]
+    layers = stored.groupby(["recording_id", "layer_id"])
+    unchecked = frames[~frames["is_checked"]].groupby(["recording_id", "layer_id"])["frame"]
+    for (recording_id, layer_id), own in unchecked:
+        layer = layers.get_group((recording_id, layer_id))
+        passing = follow_tracks(study, recording_id, layer_id, layer, own.to_numpy())
+        passing = passing[passing["frame"].isin(own)]
+        parts.append(passing.assign(origin=PROPAGATED, made_by="propagation"))
     boxes = pd.concat(parts).sort_values(PLACE, kind="stable", ignore_index=True)
     columns = [*PLACE, "label", "track_id", *XYXY, "occluded", "origin", "made_by"]
     return frames, boxes.assign(track_id=_number_tracks(boxes))[columns]
@@ -77,19 +78,24 @@ def get_boxes(
 def get_frames(
     study: Study, recordings: Sequence[int] | None = None, *, approved: bool = False
 ) -> pd.DataFrame:
-    chosen = None if recordings is None else json.dumps([int(each) for each in recordings])
+    sql = _FRAMES.format(recordings=where_recordings(recordings))
     types = dict.fromkeys([*PLACE, "layer_id"], int) | {"is_checked": bool, "is_approved": bool}
-    return study.table(_FRAMES, [chosen, approved]).astype(types)
+    return study.table(sql, [approved]).astype(types)
 
 
 def read_layer(
     study: Study, recording_id: int, layer_id: int, frames: range = range(2**62)
 ) -> pd.DataFrame:
     """One layer's boxes as they are stored, in order of frames, with their `label`."""
+    where = "recording_id = ? and layer_id = ? and frame >= ? and frame < ?"
+    return _read_boxes(study, where, [int(recording_id), int(layer_id), frames.start, frames.stop])
+
+
+def _read_boxes(study: Study, where: str, values: Sequence = ()) -> pd.DataFrame:
     boxes = study.table(
         "select drawn_boxes.*, name as label from drawn_boxes join labels on id = label_id "
-        "where recording_id = ? and layer_id = ? and frame >= ? and frame < ? order by frame",
-        [int(recording_id), int(layer_id), frames.start, frames.stop],
+        f"where {where} order by recording_id, layer_id, frame, drawn_boxes.rowid",
+        values,
     )
     types = dict.fromkeys([*PLACE, "layer_id", "label_id"], int) | dict.fromkeys(XYXY, float)
     texts = dict.fromkeys(["key", "label", "origin", "made_by"], "str")
@@ -98,10 +104,12 @@ def read_layer(
 
 def _number_tracks(boxes: pd.DataFrame) -> pd.Series:
     """A file's own numbers where a recording has no others, and else from 1 as they appear."""
-    numbers = boxes["track_id"].copy()
-    for _, own in boxes.dropna(subset="track_id").groupby("recording_id"):
-        if own["layer_id"].nunique() > 1 or own["track_id"].max() >= _RANDOM_TRACKS:
-            numbers[own.index] = own.groupby(["layer_id", "track_id"], sort=False).ngroup() + 1
+    numbers, tracked = boxes["track_id"].copy(), boxes.dropna(subset="track_id")
+    own = tracked.groupby("recording_id")
+    is_mixed = own["layer_id"].transform("nunique") > 1
+    tracked = tracked[is_mixed | (own["track_id"].transform("max") >= _RANDOM_TRACKS)]
+    order = tracked.groupby(["recording_id", "layer_id", "track_id"], sort=False).ngroup()
+    numbers[tracked.index] = order.groupby(tracked["recording_id"]).rank("dense").astype(int)
     return numbers
 
 

@@ -84,6 +84,8 @@ def _count_ranges(study: Study) -> Iterator[tuple]:
         own = spans.setdefault(row["recording_id"], {}).setdefault(row["layer_id"], set())
         if row["state"] in (SUBMITTED, APPROVED):
             own.add((row["start_s"], row["end_s"]))
+    is_shared = ranges.groupby("recording_id")["layer_id"].transform("nunique") > 1
+    ranges = ranges[is_shared | ranges["recording_id"].isin(spans)]
     for (recording_id, kind), lane in ranges.groupby(["recording_id", "kind"]):
         given = spans.get(recording_id, {})
         for pair in itertools.combinations(sorted({*lane["layer_id"], *given}), 2):

@@ -3,7 +3,6 @@
 Gestures that came with a signal are stored by its clock (`on_signal`), and so follow its offset.
 """
 
-import json
 import time
 from collections.abc import Sequence
 
@@ -12,6 +11,7 @@ from sqlite_utils import Database
 
 from surgiskill.study.annotation.labels import store_labels
 from surgiskill.study.annotation.layers import LAYER_NAME
+from surgiskill.study.recordings import where_recordings
 from surgiskill.study.store import Study
 
 COLUMNS = ["recording_id", "kind", "label", "start_s", "end_s", "made_by"]
@@ -33,7 +33,6 @@ def get_ranges(
     Ranges of one kind from two layers never overlap: approved work comes first, then a person's
     over a file's, then the layer changed last. Work that was sent back does not count.
     """
-    chosen = None if recordings is None else json.dumps([int(each) for each in recordings])
     ranges = study.table(
         f"""
         select *, {LAYER_NAME} as layer, (
@@ -44,11 +43,11 @@ def get_ranges(
                 and state in ('approved', 'returned') order by state limit 1
         ) as state, max(changed) over (partition by recording_id, layer_id) as newest
         from ({TIMED}) as timed join layers on layers.id = layer_id
-        where (?1 is null or recording_id in (select value from json_each(?1)))
-            and state is not 'returned' and (state is 'approved' or not ?2)
+        where {where_recordings(recordings)}
+            and state is not 'returned' and (state is 'approved' or not ?)
         order by state is 'approved' desc, person_id is null, newest desc, layer_id, start_s
         """,
-        [chosen, approved],
+        [approved],
     ).astype({"start_s": float, "end_s": float})
     ranges = ranges[~_is_covered(ranges)]
     return ranges.sort_values(["recording_id", "start_s"], ignore_index=True)[[*COLUMNS, "layer"]]
@@ -57,6 +56,8 @@ def get_ranges(
 def _is_covered(ranges: pd.DataFrame) -> pd.Series:
     """Whether a range overlaps an earlier row of another layer that counts."""
     covered = pd.Series(False, ranges.index)
+    if ranges["layer_id"].nunique() < 2:
+        return covered
     lanes = ranges.groupby(["recording_id", "kind"])
     for _, lane in ranges[lanes["layer_id"].transform("nunique") > 1].groupby(lanes.ngroup()):
         kept: list = []

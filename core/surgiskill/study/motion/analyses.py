@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import asdict
 from typing import TYPE_CHECKING
 
+import numpy as np
 import pandas as pd
 from sqlite_utils import Database
 
@@ -14,7 +15,7 @@ from surgiskill.features.motion import ALL_FEATURES, compute_features, features_
 from surgiskill.features.quality import Quality, measure_quality
 from surgiskill.features.trajectories import make_signal
 from surgiskill.signals import Signal
-from surgiskill.study.clips import PRESENT_ANALYSIS, get_clip, list_clips
+from surgiskill.study.clips import PRESENT_ANALYSIS, Only, get_clip, list_clips, where_clips
 from surgiskill.study.detection.detectors import get_detector
 from surgiskill.study.people import Person, get_owner
 from surgiskill.study.store import Study
@@ -142,33 +143,34 @@ def get_rate(study: Study, clip: int | str) -> float:
 
 
 def get_qualities(
-    study: Study, task: str | None = None, *, only: int | None = None
+    study: Study, task: str | None = None, *, only: Only = None
 ) -> dict[int, Quality]:
     """The quality of each analysed clip, by its id. An outdated analysis may have none."""
     rows = study.rows(
         f"""
         select clips.id, quality from clips join analyses on analyses.id = {PRESENT_ANALYSIS}
-        where (?1 is null or task = ?1) and (?2 is null or clips.id = ?2) and quality is not null
+        where {where_clips(only)} and quality is not null
         """,
-        [task and plain_name(task), only],
+        [task and plain_name(task)],
     )
     return {row["id"]: Quality(**json.loads(row["quality"])) for row in rows}
 
 
-def get_features(study: Study, task: str | None = None, *, only: int | None = None) -> pd.DataFrame:
+def get_features(study: Study, task: str | None = None, *, only: Only = None) -> pd.DataFrame:
     """A row for each analysed clip and instrument: `clip_id, clip, label`, features, `reason`."""
     rows = study.table(
         f"""
         select clips.id as clip_id, name as clip, label, measured
         from clips join features on analysis_id = {PRESENT_ANALYSIS}
-        where (?1 is null or task = ?1) and (?2 is null or clips.id = ?2)
+        where {where_clips(only)}
         order by folded_name, label
         """,
-        [task and plain_name(task), only],
+        [task and plain_name(task)],
     )
     measured = json.loads(f"[{','.join(rows.pop('measured').tolist())}]")
-    values = pd.DataFrame(measured, columns=[*ALL_FEATURES, "reason"])
-    return rows.join(values.astype({**dict.fromkeys(ALL_FEATURES, float), "reason": "str"}))
+    numbers = np.array([list(map(each.get, ALL_FEATURES)) for each in measured], float)
+    values = pd.DataFrame(numbers.reshape(-1, len(ALL_FEATURES)), columns=list(ALL_FEATURES))
+    return rows.join(values).assign(reason=pd.array([m.get("reason") for m in measured], "str"))
 
 
 def list_labels(study: Study) -> list[str]:

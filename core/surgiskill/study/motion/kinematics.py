@@ -4,7 +4,7 @@ import json
 import statistics
 import warnings
 from collections import Counter
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 import pandas as pd
@@ -13,7 +13,7 @@ from surgiskill.errors import InputError, InputWarning
 from surgiskill.features.sets import measure_set, name_columns
 from surgiskill.progress import Progress, no_progress
 from surgiskill.skill.data import keep_shared_channels
-from surgiskill.study.clips import list_clips
+from surgiskill.study.clips import Only, list_clips
 from surgiskill.study.signals import Kept, list_signals
 from surgiskill.study.store import Study
 from surgiskill.threads import map_in_order
@@ -28,19 +28,15 @@ def signal_table(
     sets: Sequence[str],
     *,
     hz: float | None = None,
-    only: int | None = None,
-    among: Collection[int] | None = None,
+    only: Only = None,
     progress: Progress = no_progress,
 ) -> pd.DataFrame:
-    """The task's clips, or those `among` some ids, with their features at one rate.
+    """The task's clips, or `only` some, with their features at one rate.
 
     That is by default the commonest. `problem` says why a clip has no features, and `channels`
     lists those that it has.
     """
     clips, signals = list_clips(study, task, only=only), list_signals(study, task, only=only)
-    if among is not None:
-        clips = clips[clips.index.isin(among)]
-        signals = {i: kept for i, kept in signals.items() if i in clips.index}
     rate = hz or statistics.mode([kept.hz for kept in signals.values()] or [1.0])
 
     def key(kept: Kept, name: str) -> str:

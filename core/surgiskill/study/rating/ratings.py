@@ -69,7 +69,11 @@ def get_ratings(
 
 def _judged(study: Study) -> str:
     """SQL for the ratings, with the kind `own` where a round gave a rater their own work."""
-    people = get_people(study)
+    sql = (
+        "select id from people where exists (select 1 from assignments where person_id = people.id)"
+    )
+    raters = {row["id"] for row in study.rows(sql)}
+    people = [person for person in get_people(study) if person.id in raters]
     cases = [
         f"when clip_id in ({', '.join(map(str, ids))}) and source = 'round' "
         f"and rater = (select name from people where id = {person.id}) then '{OWN}'"
@@ -88,9 +92,9 @@ def list_rated_rounds(study: Study) -> list[str]:
 def get_consensus(study: Study, item: str, *, only: int | None = None) -> pd.DataFrame:
     """By clip id: `mean, sd, ratings, adjudicated, consensus`."""
     ratings = study.table(
-        f"select clip_id as clip, {_COLUMNS} from ({_judged(study)}) "
-        "where item = ?1 and (?2 is null or clip_id = ?2) order by id",
-        [plain_name(item), only],
+        f"select clip_id as clip, rater, round, repeat, kind, score from ({_judged(study)}) "
+        f"where item = ? and {1 if only is None else f'clip_id = {int(only)}'} order by id",
+        [plain_name(item)],
     )
     return compute_consensus(ratings.astype({"clip": int, "score": float}))
 

@@ -61,7 +61,9 @@ def choose_experts(study: Study, task: str, clips: pd.DataFrame) -> tuple[pd.Dat
         truth = get_truth(study, find_item(study, task, None).name)["truth"]
         clips["truth"] = truth.reindex(clips.index)  # else an empty table would take its rows
     clips = clips.sort_values("truth", ascending=False, kind="stable")
-    is_senior = clips["level"].fillna("").map(fold).isin(EXPERT_LEVELS)
+    is_senior = clips["level"].isin(
+        [each for each in clips["level"].dropna().unique() if fold(each) in EXPERT_LEVELS]
+    )
     is_poor = clips["truth"] < clips["truth"].median()
     is_best = (clips["truth"] >= clips["truth"].quantile(2 / 3)) & (
         clips["truth"] > clips["truth"].min()
@@ -103,14 +105,14 @@ def _find_references(
     study: Study, task: str, others: pd.DataFrame, traces: dict[int, Trace]
 ) -> Iterator[tuple[Reference, str]]:
     """The study's experts as labelled; the starter's; then the study's with predicted gestures."""
-    labels = list_gestures(study, others["recording_id"].tolist()).assign(is_predicted=False)
+    experts, words = choose_experts(study, task, others)
+    labels = list_gestures(study, experts["recording_id"].tolist()).assign(is_predicted=False)
     by_recording = dict(list(labels.groupby("recording_id")))
 
     def labelled(i: int) -> pd.DataFrame:
         own = by_recording.get(others.at[i, "recording_id"], labels[:0])
         return within(own, traces[i].start_s, traces[i].end_s)
 
-    experts, words = choose_experts(study, task, others)
     for gestures_of in (labelled, lambda i: find_gestures(study, i)):
         found = {i: own for i in experts.index if len(own := gestures_of(i))}
         usable = experts.loc[list(found)]

@@ -32,7 +32,7 @@ from surgiskill.study.recordings import get_recording
 from surgiskill.study.signals import find_signal, whole_signal
 from surgiskill.study.skill.experts import compare_with_experts, read_starter
 from surgiskill.study.skill.prices import fit_prices
-from surgiskill.study.skill.remembering import describe_inputs, remember
+from surgiskill.study.skill.remembering import last_change, remember
 from surgiskill.study.skill.scores import score_clip, score_with
 from surgiskill.study.store import Study
 from surgiskill.study.trainees.estimates import check_upload
@@ -51,11 +51,11 @@ class _Request:
     target: str | None
     clips: pd.DataFrame  # the task's
     traces: dict[int, Trace]
-    inputs: int  # see `describe_inputs`
+    stamp: tuple  # see `last_change`
 
     @property
     def key(self) -> tuple:
-        return self.clip.id, self.source, self.target, self.inputs
+        return self.clip.id, self.source, self.target, self.stamp
 
 
 def compute_highlights(
@@ -108,7 +108,7 @@ def find_highlights(
     if target and list_items(study, found.task):
         target = find_item(study, found.task, target).name
     traces = list_traces(study, found.task, source)
-    request = _Request(study, found, source, target, clips, traces, describe_inputs(study))
+    request = _Request(study, found, source, target, clips, traces, last_change(study))
     frames, score = _find_frames(request), None
     comparison = comparison or compare_with_experts(study, found.id, source)
     try:

@@ -1,7 +1,7 @@
 """A task's clips with what was measured of them: the tables that skill models learn from."""
 
 import warnings
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 
 import pandas as pd
@@ -22,7 +22,7 @@ from surgiskill.skill.data import (
     instruments_in,
     widen,
 )
-from surgiskill.study.clips import find_task, get_instruments, list_clips
+from surgiskill.study.clips import Only, find_task, get_instruments, list_clips
 from surgiskill.study.detection.detectors import get_detector
 from surgiskill.study.motion.analyses import get_features, get_qualities
 from surgiskill.study.motion.analyzing import analyze_clips
@@ -41,17 +41,15 @@ def measured_table(
     sets: Sequence[str] = (),
     *,
     hz: float | None = None,
-    among: Collection[int] | None = None,
+    only: Only = None,
     progress: Progress = no_progress,
 ) -> pd.DataFrame:
-    """The task's clips, or those `among` some ids, with a column for each feature of a source."""
-    only = int(next(iter(among))) if among is not None and len(among) == 1 else None
+    """The task's clips, or `only` some, with a column for each feature of a source."""
     if source == VIDEO:
         clips = list_clips(study, task, only=only)
-        clips = clips if among is None else clips[clips.index.isin(among)]
     else:
         step = progress if source == KINEMATICS else part_of(progress, 0, 0.5)
-        clips = signal_table(study, task, sets, hz=hz, only=only, among=among, progress=step)
+        clips = signal_table(study, task, sets, hz=hz, only=only, progress=step)
         progress = part_of(progress, 0.5, 1)
     if source == KINEMATICS:
         return clips
@@ -89,7 +87,7 @@ def get_rated(
 
     def measure(name: str, step: Progress, hz: float | None = None) -> pd.DataFrame:
         sets = feature_sets(model)
-        table = measured_table(study, name, source, sets, hz=hz, among=truth.index, progress=step)
+        table = measured_table(study, name, source, sets, hz=hz, only=truth.index, progress=step)
         return (table[table["detector"] == detector] if detector else table).join(truth)
 
     steps = each_with_progress(tasks, progress)

@@ -1,5 +1,6 @@
 """The skill models that a study keeps, each with its fits without some of the surgeons."""
 
+import functools
 import hashlib
 import json
 from dataclasses import dataclass
@@ -119,23 +120,29 @@ def find_folds(study: Study, stored: StoredModel, clips: pd.DataFrame) -> pd.Ser
     rows = study.rows("select id, left_out from model_folds where model_id = ?", [stored.id])
     folds = {row["id"]: set(json.loads(row["left_out"])) for row in rows}
     known = study.rows(
-        "select * from clips where id in (select value from json_each(?)) "
+        f"select id, {', '.join(LINKS)} from clips where id in (select value from json_each(?)) "
         "or id in (select clip_id from model_clips where model_id = ?)",
         [json.dumps(sorted(set().union(*folds.values()))), stored.id],
     )
-    linked: dict[tuple[str, str], set[int]] = {}
-    for row in known:
-        for name in LINKS:
-            if row[name] is not None:
-                linked.setdefault((name, fold(str(row[name]))), set()).add(row["id"])
 
-    def find(values: tuple) -> int:
-        keys = [(n, fold(str(v))) for n, v in zip(LINKS, values, strict=True) if pd.notna(v)]
-        if not (own := next((linked[key] for key in keys if key in linked), None)):
-            return UNSEEN
+    @functools.cache
+    def link(name: str) -> dict[str, set[int]]:
+        linked: dict[str, set[int]] = {}
+        for row in known:
+            if row[name] is not None:
+                linked.setdefault(fold(str(row[name])), set()).add(row["id"])
+        return linked
+
+    @functools.cache
+    def find_by(name: str, value: object) -> int | None:
+        if pd.isna(value) or not (own := link(name).get(fold(str(value)))):
+            return None
         return next((number for number, left_out in folds.items() if own <= left_out), NO_FOLD)
 
-    return pd.Series(map(find, clips[LINKS].itertuples(index=False)), clips.index, int)
+    def find(*values: object) -> int:
+        return next((each for each in map(find_by, LINKS, values) if each is not None), UNSEEN)
+
+    return pd.Series(map(find, *(clips[name].tolist() for name in LINKS)), clips.index, int)
 
 
 def get_fold(study: Study, fold_id: int) -> SkillModel:

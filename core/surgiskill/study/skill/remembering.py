@@ -5,6 +5,7 @@ from collections import OrderedDict
 from collections.abc import Callable, Hashable
 from typing import Any, TypeVar
 
+from surgiskill.study import audit
 from surgiskill.study.store import Study
 
 Result = TypeVar("Result")
@@ -13,30 +14,28 @@ _kept: OrderedDict[Hashable, Any] = OrderedDict()
 _lock = threading.Lock()
 
 
-def remember(study: Study, key: Hashable, make: Callable[[], Result]) -> Result:
-    """What `make` gave for this key before, or else gives now. Errors are not kept."""
+def remember(
+    study: Study, key: Hashable, make: Callable[[], Result], *, stamp: Hashable = None
+) -> Result:
+    """What `make` gave for this key and stamp before, or else gives now. Errors are not kept."""
     key = study.folder, study.id, key
     with _lock:
-        if key in _kept:
+        if key in _kept and _kept[key][0] == stamp:
             _kept.move_to_end(key)
-            return _kept[key]
+            return _kept[key][1]
     made = make()
     with _lock:
-        _kept[key] = made
+        _kept[key] = stamp, made
         if len(_kept) > _MAX_KEPT:
             _kept.popitem(last=False)
     return made
 
 
-def describe_inputs(study: Study) -> int:
-    """A number that changes with whatever a skill model could be fitted on."""
-    queries = [
-        "select count(*), max(id), total(id * score) from ratings",
-        "select id, task, surgeon, operation from clips",
-        "select recording_id, hz, offset_s from signals",
-        *(f"select count(*), max(id) from {table}" for table in ("models", "analyses", "relabels")),
-        "select count(*), total(length(measured)) from features",
-        *(f"select * from {table}" for table in ("items", "tasks", "settings")),
-    ]
+def last_change(study: Study) -> tuple:
+    """A stamp for all that a score can rest on. No write gets past the audit log."""
+    sql = (
+        "select id, at from audit where action in (?, ?) and what != 'annotations' "
+        "order by id desc limit 1"
+    )
     with study.read() as db:
-        return hash(tuple(tuple(db.execute(sql)) for sql in queries))
+        return tuple(db.execute(sql, [audit.CHANGE, audit.DELETE]))

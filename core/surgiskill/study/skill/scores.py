@@ -25,6 +25,7 @@ from surgiskill.study.skill.models import (
     hash_data,
     list_models,
 )
+from surgiskill.study.skill.remembering import last_change, remember
 from surgiskill.study.store import Study
 from surgiskill.words import plain_name
 
@@ -36,7 +37,7 @@ REFIT = "the model has learnt from this surgeon's own ratings, and needs fitting
 
 def clip_table(study: Study, task: str, target: str, *, only: int | None = None) -> pd.DataFrame:
     """The task's clips with their consensus rating as `truth`, and their features from video."""
-    clips = measured_table(study, task, VIDEO, among=None if only is None else [only])
+    clips = measured_table(study, task, VIDEO, only=only)
     return clips.join(get_truth(study, target, only=only))
 
 
@@ -46,7 +47,13 @@ def score_clips(study: Study, task: str | None = None, model_id: int | None = No
     Each score comes from a fit without the clip's surgeon. `held_out` marks the clips that the
     model learnt from, and `attrs["outdated"]` says whether ratings or tracks have changed since.
     """
-    stored = get_model(study, task, model_id)
+    stamp, stored = last_change(study), get_model(study, task, model_id)
+    return remember(
+        study, ("scores", stored.id), lambda: _score_all(study, stored), stamp=stamp
+    ).copy()
+
+
+def _score_all(study: Study, stored: StoredModel) -> pd.DataFrame:
     clips = _measure(study, stored.task, stored.chosen).join(get_truth(study, stored.target))
     scores = clips[["clip", "surgeon"]].assign(
         rated=clips["truth"],
@@ -68,7 +75,7 @@ def score_attempts(
     if not len(clips):
         return {}
     task = get_clip(study, clips[0]).task
-    listed = list_clips(study, task).loc[list(clips)]
+    listed = list_clips(study, task, only=clips).loc[list(clips)]
     suits = {KINEMATICS: listed["has_signals"], VIDEO: listed["has_video"] | listed["has_boxes"]}
     suits[BOTH] = suits[KINEMATICS] & suits[VIDEO]
     scores: dict[int, Score] = {}
@@ -130,14 +137,17 @@ def _list_choices(
 
 
 def _measure(
-    study: Study, task: str, chosen: Chosen, among: Sequence[int] | None = None
+    study: Study, task: str, chosen: Chosen, only: Sequence[int] | None = None
 ) -> pd.DataFrame:
     model = chosen.model
-    return measured_table(study, task, chosen.source, model.sets, hz=model.hz, among=among)
+    return measured_table(study, task, chosen.source, model.sets, hz=model.hz, only=only)
 
 
-def _score(chosen: Chosen, clips: pd.DataFrame, predicted: pd.Series | None = None) -> pd.DataFrame:
-    scores = chosen.model.score(clips, None if predicted is None else predicted.to_numpy(float))
+def _score(chosen: Chosen, clips: pd.DataFrame) -> pd.DataFrame:
+    return _check_tracks(chosen, clips, chosen.model.score(clips))
+
+
+def _check_tracks(chosen: Chosen, clips: pd.DataFrame, scores: pd.DataFrame) -> pd.DataFrame:
     for unfit, reason in [
         (~clips["detector"].isin(chosen.detectors), OTHER_DETECTOR),
         (clips["analysis_id"].isna(), "it has not been analysed yet"),
@@ -154,16 +164,20 @@ def _withhold(scores: pd.DataFrame, rows: pd.Series, reason: str, cause: str) ->
 
 
 def _score_stored(study: Study, stored: StoredModel, clips: pd.DataFrame) -> pd.DataFrame:
-    parts = [_score(stored.chosen, clips[:0])] if clips.empty else []
+    parts = [stored.model.score(clips)] if clips.empty else []
+    is_lost = pd.Series(False, clips.index)
     for fold_id, rows in clips.groupby(find_folds(study, stored, clips)):
         if fold_id == NO_FOLD:  # what is left is each clip's prediction from the time of the fit
             before = get_held_out(study, stored)["score"].reindex(rows.index)
-            parts.append(scores := _score(stored.chosen, rows, before))
-            _withhold(scores, before.isna(), REFIT, "no_model")
+            parts.append(stored.model.score(rows, before.to_numpy(float)))
+            is_lost[rows.index] = before.isna()
         else:
-            model = stored.model if fold_id == UNSEEN else get_fold(study, fold_id)
-            parts.append(_score(replace(stored.chosen, model=model), rows))
-    return pd.concat(parts).loc[clips.index]
+            parts.append(
+                (stored.model if fold_id == UNSEEN else get_fold(study, fold_id)).score(rows)
+            )
+    scores = _check_tracks(stored.chosen, clips, pd.concat(parts).loc[clips.index])
+    _withhold(scores, is_lost, REFIT, "no_model")
+    return scores
 
 
 def _score_by_starter(

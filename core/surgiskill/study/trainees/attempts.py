@@ -22,9 +22,12 @@ def order_attempts(study: Study, clips: pd.DataFrame) -> pd.DataFrame:
     titles = study.table("select clip_id, title from uploads").set_index("clip_id")["title"]
     titles = titles.reindex(clips.index)
     days = {text: read_day(text) for text in clips["date"].dropna().unique()}
+    columns = (
+        each.tolist() for each in (clips.index, clips["clip"], clips["date"], titles.notna())
+    )
     keys = {
-        i: (days.get(date, ""), pd.notna(titles[i]) and i, _natural(name))
-        for i, name, date in clips[["clip", "date"]].itertuples()
+        i: (days.get(date, ""), is_upload and i, _natural(name))
+        for i, name, date, is_upload in zip(*columns, strict=True)
     }
     clips = clips.assign(title=titles.fillna(clips["clip"]), is_upload=titles.notna())
     return clips.loc[sorted(keys, key=keys.__getitem__)]
@@ -36,8 +39,7 @@ def _natural(name: str) -> str:
 
 def list_attempts(study: Study, person: Person) -> pd.DataFrame:
     """The person's own clips by id, oldest first. `attempt` counts them within each task."""
-    clips = list_clips(study)
-    clips = order_attempts(study, clips[clips.index.isin(own_clips(study, person))])
+    clips = order_attempts(study, list_clips(study, only=own_clips(study, person)))
     return clips.assign(attempt=clips.groupby("task").cumcount() + 1)
 
 

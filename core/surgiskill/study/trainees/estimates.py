@@ -1,11 +1,13 @@
 """The model's estimates as a trainee gets them."""
 
 from dataclasses import replace
+from functools import partial
 
 from surgiskill.skill.report import NOT_THE_TASK, Score
 from surgiskill.study.access import upload_ids
 from surgiskill.study.signals import list_signals
 from surgiskill.study.skill.gestures import is_other_task
+from surgiskill.study.skill.remembering import last_change, remember
 from surgiskill.study.skill.scores import score_attempts
 from surgiskill.study.store import Study
 
@@ -16,7 +18,11 @@ def estimate_attempts(
     study: Study, clips: list[int], target: str | None = None
 ) -> dict[int, Score]:
     """As `score_attempts`, with each upload checked."""
-    scores, uploads = score_attempts(study, clips, target=target), upload_ids(study)
+    key, score_all = (
+        ("estimates", tuple(clips), target),
+        partial(score_attempts, study, clips, target=target),
+    )
+    scores, uploads = remember(study, key, score_all, stamp=last_change(study)), upload_ids(study)
     return {
         i: check_upload(study, i, score) if i in uploads else score for i, score in scores.items()
     }

@@ -27,7 +27,7 @@ from surgiskill.study.trainees.cohort import choose_scale, number_attempts, tabu
 from surgiskill.study.trainees.estimates import estimate_attempts
 from surgiskill.study.trainees.examples import find_example
 from surgiskill.study.trainees.practice import find_tips
-from surgiskill.study.trainees.releases import Release, get_releases
+from surgiskill.study.trainees.releases import Release, get_released_scores, get_releases
 from surgiskill.video.encode import fit_size
 from surgiskill.words import fold
 
@@ -107,7 +107,7 @@ def _make_curve(
     if scale is None:
         return None
     clips = number_attempts(study, task)
-    releases = get_releases(study, clips.index.tolist())
+    releases = get_releases(study, attempts.index.tolist())
     rated = {i: each.scores[item] for i, each in releases.items() if item in each.scores}
     own = tabulate_scores(attempts.index, rated, estimates, item).set_axis(attempts["attempt"])
     if own.isna().all(axis=None):
@@ -116,7 +116,7 @@ def _make_curve(
     others = clips[
         is_other & ~clips.index.isin(attempts.index) & (clips["attempt"] <= len(own) + _AHEAD)
     ]
-    scores = pd.Series({i: each.score for i, each in rated.items()}, dtype=float)
+    scores = get_released_scores(study, item)
     return Curve(
         own, summarise_cohort(others.assign(score=scores.reindex(others.index)), scale), scale
     )

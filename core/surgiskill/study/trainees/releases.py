@@ -5,9 +5,10 @@ reads only what a researcher has had the chance to read first.
 """
 
 import json
+import math
 import re
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 
 import pandas as pd
 
@@ -24,8 +25,7 @@ from surgiskill.study.store import Study
 NOT_RELEASED, RELEASED, CHANGED = "not released", "released", "changed since its release"
 _COUNTED = "is_done and reference is null"
 _STATE = f"""
-    select id, ratings, comments, waiting, ratings || ' ' || checksum || ' ' || comments as basis
-    from (select id,
+    with counted as materialized (select id,
         (select count(distinct rater) from ratings where clip_id = clips.id and kind != 'practice')
             as ratings,
         (select total(id * (score + 1)) from ratings
@@ -34,7 +34,9 @@ _STATE = f"""
             where clip_id = clips.id and {_COUNTED}) as comments,
         (select count(*) from assignments join rounds on rounds.id = round_id
             where clip_id = clips.id and is_open and not is_done and reference is null) as waiting
-    from clips)
+    from clips where {{clips}})
+    select id, ratings, comments, waiting, ratings || ' ' || checksum || ' ' || comments as basis
+    from counted
 """
 
 
@@ -62,11 +64,21 @@ def get_releases(study: Study, clip_ids: Sequence[int]) -> dict[int, Release]:
     }
 
 
+def get_released_scores(study: Study, item: str) -> pd.Series:
+    """One item's score for each clip that has it released, by id."""
+    sql = (
+        "select clip_id, json_extract(value, '$.score') as score "
+        "from releases, json_each(scores) where key = ? and basis != ''"
+    )
+    return study.table(sql, [item]).set_index("clip_id")["score"].astype(float)
+
+
 def list_releases(study: Study, task: str | None = None) -> pd.DataFrame:
     """By clip id: `clip, surgeon, task`, the number of `raters`, `comments` and ratings still
     `waiting`, and the `state`. Clips with neither a rating nor a comment are left out."""
+    now = _STATE.format(clips="true")
     table = study.table(
-        f"select now.*, nullif(releases.basis, '') as released from ({_STATE}) as now "
+        f"select now.*, nullif(releases.basis, '') as released from ({now}) as now "
         "left join releases on clip_id = id where now.ratings or now.comments or released not null"
     ).set_index("id")
     state = pd.Series(CHANGED, table.index).mask(table["released"] == table["basis"], RELEASED)
@@ -134,21 +146,20 @@ def release_ratings(
     if not isinstance(comments, pd.DataFrame):
         reviewed = review_comments(study, ids)
         comments = reviewed if comments else reviewed[~reviewed["shared"]]
-    said = {
-        clip_id: json.dumps(own[["time_s", "text", "shared"]].to_dict("split")["data"])
-        for clip_id, own in comments.groupby("clip_id")
-    }
+    said: dict[int, list] = {}
+    for clip_id, *row in comments[["clip_id", "time_s", "text", "shared"]].itertuples(False):
+        said.setdefault(clip_id, []).append(row)
     scores: dict[int, dict] = {clip_id: {} for clip_id in listed.index}
     for name in listed.loc[ids, "task"].unique():
         for item in list_items(study, name):
             for clip_id, rated in summarise_ratings(study, name, item).items():
-                scores.setdefault(clip_id, {})[item.name] = asdict(rated)
+                scores.setdefault(clip_id, {})[item.name] = vars(rated)
     by = (person or get_owner(study)).id
     with study.write() as db:
         db.conn.executemany(
             "replace into releases (clip_id, scores, comments, basis, person_id) "
-            f"select id, ?2, ?3, basis, ?4 from ({_STATE}) where id = ?1",
-            [(i, json.dumps(scores[i]), said.get(i, "[]"), by) for i in ids],
+            f"select id, ?2, ?3, basis, ?4 from ({_STATE.format(clips='id = ?1')})",
+            [(i, json.dumps(scores[i]), json.dumps(said.get(i, [])), by) for i in ids],
         )
         for clip_id in ids:
             audit.about(clip=clip_id)
@@ -180,17 +191,19 @@ def summarise_ratings(study: Study, task: str, item: Item) -> dict[int, Rated]:
     title = titles.get(item.name) or item.name.replace("_", " ").capitalize()
     table = get_consensus(study, item.name)
     table = add_intervals(table[table.index.isin(list_clips(study, task).index)], item.scale)
+    table = table.fillna({"ratings": 0}).round(2).assign(adjudicated=table["adjudicated"].notna())
+    rows = table[["consensus", "low", "high", "ratings", "adjudicated"]].itertuples(name=None)
     return {
-        row.Index: Rated(
+        i: Rated(
             title,
-            row.consensus,
-            None if pd.isna(row.low) else row.low,
-            None if pd.isna(row.high) else row.high,
+            score,
+            None if math.isnan(low) else low,
+            None if math.isnan(high) else high,
             list(item.scale),
-            int(row.ratings),
-            pd.notna(row.adjudicated),
+            int(ratings),
+            is_settled,
         )
-        for row in table.fillna({"ratings": 0}).round(2).itertuples()
+        for i, score, low, high, ratings, is_settled in rows
     }
 
 

@@ -6,7 +6,7 @@ import streamlit as st
 from surgiskill.skill.data import KINEMATICS, choose_instruments, instruments_in
 from surgiskill.study.motion.analyses import get_features, get_qualities, get_rate, get_tracks
 from surgiskill.study.rating.items import list_items
-from surgiskill.study.skill.scores import clip_table
+from surgiskill.study.skill.measured import clip_table
 from surgiskill.track.sides import instrument_rows
 from surgiskill.ui import figures
 from surgiskill.ui.downloads import download_table

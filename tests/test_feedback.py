@@ -24,7 +24,7 @@ from surgiskill.rating.answers import IDENTIFIABLE, Answer
 from surgiskill.signals import Signal
 from surgiskill.simulate.signals import simulate_signal
 from surgiskill.study.access import own_clips
-from surgiskill.study.clips import cut_clip, edit_clips, get_clip
+from surgiskill.study.clips import cut_clip, edit_clips, get_clip, remove_clip
 from surgiskill.study.people import add_person, get_person
 from surgiskill.study.rating.assignments import save_answer
 from surgiskill.study.recordings import get_recording
@@ -184,6 +184,8 @@ def test_an_upload_of_anothers_file_brings_nothing_of_theirs(demo, tmp_path):
     assert add_upload(demo, "Tam", files / "sim_A1.csv") == signal
     with pytest.raises(InputError, match="upload"):
         surgiskill.release_example(demo, video.id)
+    with pytest.raises(InputError, match="upload"):
+        remove_clip(demo, video)
     surgiskill.create_round(demo, "All", ["simulated rater 1"])
     assert not demo.row("select 1 from assignments where clip_id = ?", [video.id])
 

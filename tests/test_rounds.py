@@ -17,7 +17,7 @@ from surgiskill.study.rating.assignments import find_range, get_queue, save_answ
 from surgiskill.study.rating.review import clear_flags
 from surgiskill.study.rating.rounds import remove_round
 from surgiskill.study.rating.rubrics import get_rubric
-from surgiskill.study.skill.scores import clip_table
+from surgiskill.study.skill.measured import clip_table
 
 
 @pytest.fixture

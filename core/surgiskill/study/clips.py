@@ -172,6 +172,10 @@ def edit_clips(study: Study, changes: Mapping[int, Mapping]) -> None:
 def remove_clip(study: Study, clip: Clip) -> None:
     """Remove a clip, unless people's work would go with it. Its recording stays."""
     with study.write() as db:
+        # Nothing else says whose the recording is, so deleting its trainee would leave it behind.
+        if db.execute("select 1 from uploads where clip_id = ?", [clip.id]).fetchone():
+            advice = "Delete its recording on the Privacy page instead"
+            raise InputError(f"{clip.name} is a trainee's upload. {advice}.")
         delete_clip(db, clip.id)
         audit.record_in(db, audit.DELETE, "clip", clip=clip.id)
 

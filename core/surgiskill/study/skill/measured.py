@@ -58,6 +58,12 @@ def measured_table(
     return clips.join(box_table(study, clips, progress)) if CHANNELS in sets else clips
 
 
+def clip_table(study: Study, task: str, target: str, *, only: int | None = None) -> pd.DataFrame:
+    """The task's clips with their consensus rating as `truth`, and their features from video."""
+    clips = measured_table(study, task, VIDEO, only=only)
+    return clips.join(get_truth(study, target, only=only))
+
+
 def get_rated(
     study: Study,
     task: str | None,

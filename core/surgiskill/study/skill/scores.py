@@ -35,12 +35,6 @@ _OTHER_KIND = "the study's models for this task need another kind of recording"
 REFIT = "the model has learnt from this surgeon's own ratings, and needs fitting again"
 
 
-def clip_table(study: Study, task: str, target: str, *, only: int | None = None) -> pd.DataFrame:
-    """The task's clips with their consensus rating as `truth`, and their features from video."""
-    clips = measured_table(study, task, VIDEO, only=only)
-    return clips.join(get_truth(study, target, only=only))
-
-
 def score_clips(study: Study, task: str | None = None, model_id: int | None = None) -> pd.DataFrame:
     """`clip, surgeon, rated, score, low, high, withheld, held_out` for a task's clips.
 

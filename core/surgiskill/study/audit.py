@@ -6,7 +6,7 @@ An entry holds ids and fixed words, never a name, so deleting a name leaves none
 import getpass
 import logging
 import sqlite3
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import TYPE_CHECKING
@@ -68,19 +68,25 @@ def record(
 
     A full disk must not stop a backup or a sign-in, so then the entry goes to the terminal.
     """
-    entry = _entry(action, what, clip, recording, person)
+    _add(study, action, [_entry(action, what, clip, recording, person)])
+
+
+def record_export(
+    study: "Study", what: str, *, names: bool, recordings: Iterable[int | None] = (None,)
+) -> None:
+    """With an entry for each recording."""
+    what = f"{what}, with {'real names' if names else 'pseudonyms'}"
+    _add(study, EXPORT, [_entry(EXPORT, what, None, each, None) for each in recordings])
+
+
+def _add(study: "Study", action: str, entries: list[list]) -> None:
     try:
-        if action != VIEW or not study.row(_SEEN, entry):
+        if action != VIEW or not study.row(_SEEN, *entries):
             with study.write() as db:
-                if action != VIEW or not db.execute(_SEEN, entry).fetchone():
-                    db.execute(_INSERT, entry)
+                if action != VIEW or not db.execute(_SEEN, *entries).fetchone():
+                    db.conn.executemany(_INSERT, entries)
     except OSError as error:
-        logging.error("Not in the audit log (%s): %s", error, entry)
-
-
-def record_export(study: "Study", what: str, *, names: bool, recording: int | None = None) -> None:
-    named = "real names" if names else "pseudonyms"
-    record(study, EXPORT, f"{what}, with {named}", recording=recording)
+        logging.error("Not in the audit log (%s): %s", error, ", ".join(map(str, entries)))
 
 
 def record_in(

@@ -4,7 +4,7 @@ import hashlib
 import secrets
 import shutil
 import zlib
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import IO
@@ -99,6 +99,17 @@ def get_recording(study: Study, recording_id: int) -> Recording:
     raise InputError("That recording has no video in the study.")
 
 
+def read_times(study: Study, ids: Sequence[int]) -> Iterator[tuple[int, np.ndarray]]:
+    """Each video's id and the times of its frames, one at a time."""
+    with study.read() as db:
+        sql = f"select recording_id, times from videos where {where_recordings(ids)}"
+        yield from ((recording_id, _unpack(times)) for recording_id, times in db.execute(sql))
+
+
+def _unpack(times: bytes) -> np.ndarray:
+    return np.frombuffer(zlib.decompress(times), "<f8")
+
+
 def inspect_files(
     study: Study, paths: Sequence[Path], progress: Progress = no_progress, name: str | None = None
 ) -> Recording:
@@ -141,7 +152,7 @@ def _join(parts: Sequence[Recording], path: Path | None) -> Recording:
 
 def _read_file(study: Study, row: dict) -> Recording:
     path, size = study.folder / row["path"], (row["width"], row["height"])
-    times = np.frombuffer(zlib.decompress(row["times"]), "<f8")
+    times = _unpack(row["times"])
     return Recording(
         None,
         Video(path, *size, row["quarter_turns"], bool(row["interlaced"])),

@@ -3,6 +3,7 @@
 import json
 import secrets
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -21,9 +22,9 @@ from surgiskill.study.annotation.sheets import (
 from surgiskill.study.clips import MAX_TEXT, get_clip, list_clips
 from surgiskill.study.people import TRAINEE, Person, get_person
 from surgiskill.study.pictures import list_folders
-from surgiskill.study.recordings import get_recording
+from surgiskill.study.recordings import read_times
 from surgiskill.study.store import Study
-from surgiskill.video.timeline import DEFAULT_RATE_HZ, check_rate
+from surgiskill.video.timeline import DEFAULT_RATE_HZ, check_rate, sample_frames
 from surgiskill.words import fold
 
 SHARED = 0.1
@@ -94,7 +95,7 @@ def _clip_parts(study: Study, clips: Sequence[int | str] | None, kind: str) -> l
         list_clips(study).query("has_video" if kind == BOXES else "has_video or has_signals").index
     )
     if clips is not None:
-        ids &= {get_clip(study, clip).id for clip in clips}
+        ids &= {clip if clip in ids else get_clip(study, clip).id for clip in clips}
     else:
         ids -= upload_ids(study)
     rows = study.rows(f"select id, {', '.join(_SPAN)} from clips order by id")
@@ -130,7 +131,6 @@ def get_batch(study: Study, name: str) -> pd.DataFrame:
         f"""
         select key, sheets.name as part, people.name as person, state, note, kind, rate_hz,
             recording_id, start_frame, end_frame, picked,
-            recording_id in (select recording_id from videos) as has_video,
             (select group_concat(frame) from seen_frames where {on_frames} and is_checked) as done,
             (select count(*) from drawn_boxes where {on_frames}) as boxes,
             (select count(*) from ranges where {inside}
@@ -140,21 +140,26 @@ def get_batch(study: Study, name: str) -> pd.DataFrame:
         """,
         [_find_batch(study, name)],
     ).set_index("key")
-    counts = {}
-    for recording_id, own in sheets[sheets["kind"] == BOXES].groupby("recording_id"):
-        has_video = own["has_video"].any()
-        timeline = get_recording(study, recording_id).timeline if has_video else None
-        for row in own.itertuples():
-            frames = np.arange(row.start_frame, row.end_frame)
-            if isinstance(row.picked, str):
-                frames = np.array(json.loads(row.picked))
-            elif timeline:
-                frames = timeline.samples(range(row.start_frame, row.end_frame), row.rate_hz)
-            done = np.array(row.done.split(",") if isinstance(row.done, str) else [], int)
-            counts[row.Index] = len(frames), np.isin(frames, done).sum()
+    counts, by_recording = {}, dict[int, list]()
+    for row in sheets[sheets["kind"] == BOXES].itertuples():
+        by_recording.setdefault(row.recording_id, []).append(row)
+        counts[row.Index] = _count_frames(row, None)  # for stills, which have no times
+    for recording_id, times in read_times(study, list(by_recording)):
+        counts |= {row.Index: _count_frames(row, times) for row in by_recording[recording_id]}
     counted = pd.DataFrame.from_dict(counts, "index", columns=["frames", "checked"])
     columns = ["part", "person", "state", "note", "frames", "checked", "boxes", "ranges"]
     return sheets.join(counted)[columns]
+
+
+def _count_frames(sheet: Any, times: np.ndarray | None) -> tuple[int, int]:
+    """Those that need boxes, and those of them that are done."""
+    frames: Sequence[int] = range(start := sheet.start_frame, sheet.end_frame)
+    if isinstance(sheet.picked, str):
+        frames = json.loads(sheet.picked)
+    elif times is not None:
+        frames = (start + sample_frames(times[start : sheet.end_frame], sheet.rate_hz)).tolist()
+    done = set(map(int, sheet.done.split(","))) if isinstance(sheet.done, str) else set()
+    return len(frames), len(done and done.intersection(frames))
 
 
 def review_sheets(study: Study, keys: Sequence[str], *, approve: bool, note: str = "") -> None:

@@ -93,8 +93,8 @@ def export_annotations(
                 for done, _ in enumerate(_write_pictures(study, places), 1):
                     progress(0.9 * done / len(places))
             written = Exported(len(annotations.frames), len(annotations.boxes))
-    for recording_id in places["recording_id"].unique():
-        audit.record_export(study, f"annotations as {format}", names=names, recording=recording_id)
+    exported = places["recording_id"].unique()
+    audit.record_export(study, f"annotations as {format}", names=names, recordings=exported)
     return written
 
 

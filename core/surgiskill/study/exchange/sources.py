@@ -1,6 +1,7 @@
 """The names by which files know a study's recordings, clips and stills."""
 
 from collections import Counter
+from functools import cached_property
 from pathlib import PurePath
 from typing import NamedTuple
 
@@ -8,13 +9,14 @@ import pandas as pd
 
 from surgiskill.errors import InputError
 from surgiskill.study.pictures import list_folders, list_stills
-from surgiskill.study.privacy.pseudonyms import CLIP, VIDEO, Pseudonyms
+from surgiskill.study.privacy.pseudonyms import CLIP, PSEUDONYM, VIDEO, Pseudonyms
 from surgiskill.study.recordings import get_recording
 from surgiskill.study.store import Study
 from surgiskill.video.timeline import Timeline, steady_timeline
 from surgiskill.words import fold
 
 ADVICE = "Import it first, or give the study's video for it with --video NAME."
+_CLIPS = "select name, folded_name, recording_id, start_frame, end_frame from clips"
 
 
 class Span(NamedTuple):
@@ -52,14 +54,14 @@ class Sources:
         ).set_index("id")
         rows = recordings.reset_index().to_dict("records")
         stems = [PurePath(row["name"]).stem for row in rows]
-        uses, clips = Counter(map(fold, stems)), study.rows("select * from clips")
+        uses, clips = Counter(map(fold, stems)), study.rows(_CLIPS)
         self._spans = {
             c["folded_name"]: Span(
                 c["recording_id"], c["name"], range(c["start_frame"], c["end_frame"])
             )
             for c in clips
         }
-        self._spans |= {self.pseudonyms.of(CLIP, name): span for name, span in self._spans.items()}
+        self._named = [(CLIP, name, span) for name, span in self._spans.items()]
         sources = []
         for row, stem in zip(rows, stems, strict=True):
             if uses[fold(stem)] == 1:
@@ -69,15 +71,20 @@ class Sources:
             else:
                 names = [f"{stem}_{row['id']}"]
             span = Span(row["id"], names[0], range(row["length"]))
-            self._spans |= dict.fromkeys(
-                [*map(fold, names), self.pseudonyms.of(VIDEO, row["id"])], span
-            )
+            self._spans |= dict.fromkeys(map(fold, names), span)
+            self._named.append((VIDEO, row["id"], span))
             sources.append(names[0])
         recordings["source"] = pd.Series(sources, recordings.index, dtype="str")
         self.videos = recordings[recordings["has_video"] == 1]
 
+    @cached_property
+    def _hidden(self) -> dict[str, Span]:
+        return {self.pseudonyms.of(kind, made_from): span for kind, made_from, span in self._named}
+
     def find(self, name: str, *, needs_video: bool = False) -> Span | None:
-        span = self._spans.get(fold(name))
+        span = self._spans.get(name := fold(name))
+        if span is None and PSEUDONYM.fullmatch(name):
+            span = self._hidden.get(name)
         return None if span and needs_video and span.recording_id not in self.videos.index else span
 
     def get(self, name: str, *, needs_video: bool = False) -> Span:

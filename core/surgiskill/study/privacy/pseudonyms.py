@@ -137,14 +137,17 @@ class Pseudonyms:
             return dict(db.execute("select cast(id as text), created from recordings"))
 
     @cached_property
-    def _phrases(self) -> dict[tuple[str, ...], str]:
-        """What takes the place of each name, by its words. One like `2` or `A` is no name."""
+    def _phrases(self) -> dict[tuple[str, ...], tuple[str, object]]:
+        """What each name's pseudonym is made from, by its words.
+
+        One like `2` or `A` is no name.
+        """
         phrases = {}
         for kind in (OPERATION, VIDEO, CLIP, PERSON):
             for made_from, name in self.names(kind):
                 stem = name.rpartition(".")[0] if kind == VIDEO and "." in name else name
                 if len(stem) >= _MIN_WORD or (kind == PERSON and len(stem) > 1):
-                    phrases[tuple(_WORD.findall(fold(stem)))] = self.of(kind, made_from)
+                    phrases[tuple(_WORD.findall(fold(stem)))] = kind, made_from
         return phrases
 
     @cached_property
@@ -164,7 +167,7 @@ class Pseudonyms:
             ends = range(min(i + self._longest, len(words)), i, -1)
             end = next((end for end in ends if tuple(folded[i:end]) in self._phrases), None)
             if end or words[i][0] in self._name_parts:
-                hidden = self._phrases[tuple(folded[i:end])] if end else "[name]"
+                hidden = self.of(*self._phrases[tuple(folded[i:end])]) if end else "[name]"
                 parts += [text[done : words[i].start()], hidden]
                 done = words[(end or i + 1) - 1].end()
             i = end or i + 1

@@ -19,6 +19,7 @@ import numpy as np
 import pandas as pd
 import psutil
 from cluster import cut_archive
+from growing import copy_clips, copy_rows, plan_copies
 
 import surgiskill
 from surgiskill.archive.folder import analyze_folder
@@ -99,21 +100,12 @@ def add_clip(study, hour, number):
 def add_light_clips(study, count):
     """Copies of the first clip's rows, without boxes, camera or frame times."""
     with study.write() as db:
-        first = {
-            table: next(db.query(f"select * from {table} limit 1"))
-            for table in ("recordings", "videos", "clips", "analyses")
-        }
-        features = list(db.query("select * from features where analysis_id = 1"))
-        ids = range(10**6, 10**6 + count)
-        changes = {
-            "recordings": lambda i: {"id": i, "sha256": str(i)},
-            "videos": lambda i: {"recording_id": i, "times": b""},
-            "clips": lambda i: {"id": i, "recording_id": i, "name": str(i), "folded_name": str(i)},
-            "analyses": lambda i: {"id": i, "clip_id": i},
-        }
-        for table, row in first.items():
-            db.table(table).insert_all(row | changes[table](i) for i in ids)
-        db.table("features").insert_all(row | {"analysis_id": i} for i in ids for row in features)
+        plan_copies(db, dict.fromkeys(range(10**6, 10**6 + count), 1))
+        copy_rows(db, "recordings", "id", sha256="new")
+        copy_rows(db, "videos", "recording_id", times="x''")
+        copy_clips(db)
+        copy_rows(db, "analyses", "id", clip_id="new")
+        copy_rows(db, "features", "analysis_id")
 
 
 def time_queries(study):

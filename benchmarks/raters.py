@@ -19,6 +19,7 @@ from contextlib import closing
 from pathlib import Path
 
 import numpy as np
+from growing import copy_clips, copy_recordings
 from playwright.sync_api import sync_playwright
 
 import surgiskill
@@ -46,19 +47,9 @@ def make_study(folder, video):
     study.set_setting("simulated", "1")
     surgiskill.import_path(study, make_video(folder / "rated.mp4", frames=50))
     copies.make_playback(study, 1, range(50))
-    (first,) = study.folder.glob("playback/*")
     with study.write() as db:  # each clip gets a recording of its own, as in a real study
-
-        def copy(table, **changes):
-            db.table(table).insert(next(db.table(table).rows) | changes)
-
-        for i in range(2, CLIPS + 1):
-            copy("recordings", id=i, sha256=f"{db.table('recordings').get(1)['sha256']} {i}")
-            for table in ("videos", "masks", "mask_searches"):
-                copy(table, recording_id=i)
-            copy("clips", id=i, recording_id=i, name=f"c{i}", folded_name=f"c{i}", surgeon="S")
-            copy("copies", id=f"copy{i}", recording_id=i, variant="plain")
-            first.with_stem(f"copy{i}").hardlink_to(first)
+        copy_recordings(study, db, dict.fromkeys(range(2, CLIPS + 1), 1))
+        copy_clips(db, surgeon="'S'")
     names = [f"rater {i}" for i in range(RATERS)]
     for name in names:
         surgiskill.invite(study, name)

@@ -49,6 +49,11 @@ def list_masks(study: Study, only: int | None = None) -> pd.DataFrame:
     return study.table(_LIST, [only, CONFIRMED, TO_CONFIRM, NOT_SEARCHED]).set_index("id")
 
 
+def list_unconfirmed(listed: pd.DataFrame) -> pd.Index:
+    """Of `list_masks`, the ids that nobody has confirmed from start to end."""
+    return listed.index[(listed["state"] != CONFIRMED) | (listed["searched"] < 1)]
+
+
 def get_mask(study: Study, recording: int | str, progress: Progress = no_progress) -> pd.DataFrame:
     """`start_frame, end_frame, x1, y1, x2, y2, reason`, after searching what is left to search.
 

@@ -11,7 +11,7 @@ from surgiskill.errors import InputError
 from surgiskill.progress import Progress, each_with_progress, no_progress
 from surgiskill.signals import Signal
 from surgiskill.skill.data import KINEMATICS, VIDEO, default_source
-from surgiskill.study.clips import list_clips
+from surgiskill.study.clips import Only, list_clips
 from surgiskill.study.motion.analyses import get_trajectories
 from surgiskill.study.signals import Kept, list_signals
 from surgiskill.study.store import Study
@@ -43,14 +43,14 @@ def trace_source(clips: pd.DataFrame, clip_id: int, source: str | None = None) -
     return source or default_source(clips.loc[[clip_id]])
 
 
-def list_traces(study: Study, task: str, source: str) -> dict[int, Trace]:
+def list_traces(study: Study, task: str, source: str, *, only: Only = None) -> dict[int, Trace]:
     """By clip id. A video has one once it is analysed."""
     if source == KINEMATICS:
         return {
             i: Trace(i, f"{kept.digest} {kept.frames} {kept.hz}", *kept.span_s, kept)
-            for i, kept in list_signals(study, task).items()
+            for i, kept in list_signals(study, task, only=only).items()
         }
-    return trace_videos(study, list_clips(study, task))
+    return trace_videos(study, list_clips(study, task, only=only))
 
 
 def trace_videos(study: Study, clips: pd.DataFrame) -> dict[int, Trace]:

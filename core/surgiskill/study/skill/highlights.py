@@ -3,6 +3,7 @@
 import warnings
 from collections import Counter
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
@@ -49,13 +50,21 @@ class _Request:
     clip: Clip
     source: str
     target: str | None
-    clips: pd.DataFrame  # the task's
-    traces: dict[int, Trace]
+    own: dict[int, Trace]  # the clip's trace, if it has one
     stamp: tuple  # see `last_change`
 
     @property
     def key(self) -> tuple:
         return self.clip.id, self.source, self.target, self.stamp
+
+    @cached_property
+    def clips(self) -> pd.DataFrame:
+        """The task's. Only a fit needs them."""
+        return list_clips(self.study, self.clip.task)
+
+    @cached_property
+    def traces(self) -> dict[int, Trace]:
+        return list_traces(self.study, self.clip.task, self.source)
 
 
 def compute_highlights(
@@ -103,12 +112,11 @@ def find_highlights(
     if window < 2:
         raise InputError("A window needs two frames or more.")
     found = get_clip(study, clip)
-    clips = list_clips(study, found.task)
-    source = trace_source(clips, found.id, source)
+    source = trace_source(list_clips(study, only=found.id), found.id, source)
     if target and list_items(study, found.task):
         target = find_item(study, found.task, target).name
-    traces = list_traces(study, found.task, source)
-    request = _Request(study, found, source, target, clips, traces, last_change(study))
+    own = list_traces(study, found.task, source, only=found.id)
+    request = _Request(study, found, source, target, own, last_change(study))
     frames, score = _find_frames(request), None
     comparison = comparison or compare_with_experts(study, found.id, source)
     try:
@@ -150,7 +158,7 @@ def _find_frames(request: _Request) -> Frames:
         kept = find_signal(study, clip.id)
         times_s = np.arange(kept.frames.start, kept.frames.stop + 1) / kept.hz
         return Frames(kept.frames.start, times_s + kept.offset_s, kept.offset_s)
-    if not request.clips.loc[clip.id, ["has_video", "has_boxes"]].any():
+    if not list_clips(study, only=clip.id).loc[clip.id, ["has_video", "has_boxes"]].any():
         raise InputError(f"{clip.name} has no video.")
     timeline, whole = (
         get_recording(study, clip.recording_id).timeline,
@@ -167,15 +175,15 @@ def _load(request: _Request, frames: Frames, window: int, kind: str) -> Signal:
         raise InputError(
             f"it has {frames.count} frames, and a highlight of {window} frames needs {needed}"
         )
-    if clip_id not in request.traces:
+    if clip_id not in request.own:
         raise InputError("its video has not been analysed yet")
     if request.source == KINEMATICS:
-        return request.traces[clip_id].load(study)
+        return request.own[clip_id].load(study)
     quality = get_qualities(study, only=clip_id).get(clip_id)
     if quality and (reason := quality.why_too_poor()):
         raise InputError(reason)
     try:
-        signal = request.traces[clip_id].load(study)
+        signal = request.own[clip_id].load(study)
     except InputError as error:
         raise InputError("no instrument could be followed in its video") from error
     signal = signal if kind == "best" else signal.at_rate(_DCT_VIDEO_HZ)
@@ -206,7 +214,7 @@ def _cost_impacts(
         prices = prices.spread_over(spent.columns)
     if not any(prices.points.get(each) for each in spent):
         raise InputError("the ratings do not fall with time, travel or roughness")
-    times_s = request.traces[request.clip.id].start_s + (np.arange(len(spent)) + 0.5) / signal.hz
+    times_s = request.own[request.clip.id].start_s + (np.arange(len(spent)) + 0.5) / signal.hz
     return prices.impacts(spent, find_dues(spent, times_s, comparison.needed), window), name
 
 

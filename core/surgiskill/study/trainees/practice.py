@@ -35,8 +35,7 @@ def find_tips(
 
     The model's impacts count only where its score is shown.
     """
-    clips = list_clips(study, clip.task)
-    start_s, duration_s = clips.loc[clip.id, ["start_s", "duration_s"]]
+    start_s, duration_s = list_clips(study, only=clip.id).loc[clip.id, ["start_s", "duration_s"]]
     if estimate.cause in NOT_THE_TASK:
         basis = "This recording cannot be compared with others of its task. Is it the right file?"
         return advice.choose_tips([], comments, duration_s), basis
@@ -49,7 +48,7 @@ def find_tips(
     basis = ""
     if sum(tip.unusual >= advice.CLEAR for tip in tips) < advice.TIPS:
         try:
-            more, whose = _motion_tips(study, clip, clips)
+            more, whose = _motion_tips(study, clip)
             tips, experts = tips + more, experts or whose
         except InputError as error:
             basis = f"Your movements have not been compared with experts': {error}."
@@ -70,9 +69,9 @@ def find_tips(
     return tips, basis
 
 
-def _motion_tips(study: Study, clip: Clip, clips: pd.DataFrame) -> tuple[list[Tip], str]:
+def _motion_tips(study: Study, clip: Clip) -> tuple[list[Tip], str]:
     """For the whole clip, from its signal if that has positions and else from its tracks."""
-    signals = list_signals(study, clip.task)
+    clips, signals = list_clips(study, clip.task), list_signals(study, clip.task)
     signal = signals[clip.id].load(study) if clip.id in signals else None
     if signal and (signal.tools() or pd.isna(clips.at[clip.id, "analysis_id"])):
         alike = [i for i, kept in signals.items() if set(kept.channels) <= set(signal.channels)]

@@ -20,6 +20,7 @@ from surgiskill import InputError, create_round, import_path, invite
 from surgiskill.hiding import Seen, draw_mask
 from surgiskill.study import copies
 from surgiskill.study.clips import get_clip
+from surgiskill.study.exchange.exporting import export_path
 from surgiskill.study.privacy import masks
 from surgiskill.study.privacy.mask_review import (
     clear_mask,
@@ -262,6 +263,11 @@ def test_stills_exports_and_overlays_are_masked(study, tmp_path):
     assert not overlay.exists() and get_mask(study, "case").empty
     reset_mask(study, "case")
     assert get_mask(study, "case")["reason"].tolist() == ["text"]
+    surgiskill.export_annotations(study, stored := export_path(study, "coco"), "coco")
+    surgiskill.confirm_mask(study, "case")
+    assert stored.exists()
+    surgiskill.confirm_mask(study, "case", get_mask(study, "case").assign(y1=0))
+    assert not stored.exists()
 
 
 def test_correcting_a_mask_from_the_command_line(study, video, tmp_path, cli):

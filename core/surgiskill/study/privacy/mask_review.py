@@ -10,9 +10,11 @@ from sqlite_utils import Database
 
 from surgiskill.boxes import XYXY
 from surgiskill.errors import InputError
+from surgiskill.files import remove
 from surgiskill.formats.tables import read_table
 from surgiskill.progress import Progress, no_progress
 from surgiskill.study.copies import ask_for_playback, drop_outdated
+from surgiskill.study.exchange.exporting import FORMATS, export_path
 from surgiskill.study.exchange.sources import Sources
 from surgiskill.study.people import Person, get_owner
 from surgiskill.study.privacy import masks
@@ -194,8 +196,13 @@ def _changing(study: Study, recording_id: int) -> Iterator[Database]:
     """Afterwards, copies with the old mask go, and those that people wait for are made again."""
     with study.write() as db:
         masks.open_mask(db, recording_id)
+        before = set(masks.list_covers(db, recording_id))
         yield db
+        hides_more = not before.issuperset(masks.list_covers(db, recording_id))
     drop_outdated(study, recording_id)
+    for name in FORMATS if hides_more else ():  # the page would go on offering them
+        for names in (False, True):
+            remove(export_path(study, name, names=names))
     wanted = """
         select distinct start_frame, end_frame from clips where recording_id = ? and id in (
             select clip_id from assignments join rounds on rounds.id = round_id

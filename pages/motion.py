@@ -3,7 +3,7 @@
 import pandas as pd
 import streamlit as st
 
-from surgiskill.skill.data import KINEMATICS, choose_instruments, instruments_in
+from surgiskill.skill.data import KINEMATICS, choose_instruments, instruments_in, widen
 from surgiskill.study.motion.analyses import get_features, get_qualities, get_rate, get_tracks
 from surgiskill.study.rating.items import list_items
 from surgiskill.study.skill.measured import clip_table
@@ -89,11 +89,12 @@ def show_side_by_side() -> None:
     show_features(rows.fillna({"reason": absent}), "clip", steady)
 
 
-views = {
-    "Clips side by side": show_side_by_side,
-    "Features against ratings": lambda: show_against_ratings(
-        clips, [*(f"{label}.{name}" for name in list_features(steady)), "duration_s"], item
-    ),
-}
+def show_all_clips() -> None:
+    measured = clips[["clip", "truth", "duration_s"]].join(widen(get_features(study, task)))
+    columns = [*(f"{label}.{name}" for name in list_features(steady)), "duration_s"]
+    show_against_ratings(measured, columns, item)
+
+
+views = {"Clips side by side": show_side_by_side, "Features against ratings": show_all_clips}
 show_tabs("motion tab", views)
 download_table(study, "features.csv", lambda: get_features(study, task).drop(columns="clip_id"))

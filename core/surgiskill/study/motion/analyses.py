@@ -95,18 +95,14 @@ def _carry_labels(db: Database, earlier: int, analysis_id: int) -> bool:
 
 def list_outdated(study: Study) -> list[int]:
     """The clips whose tracks are by another detector than the one in use, or an earlier method."""
-    clips = list_clips(study).query("has_video").dropna(subset="detector").index
-    if clips.empty:
-        return []
-    return clips[~clips.isin(_list_current(study, get_detector(study).version))].tolist()
-
-
-def _list_current(study: Study, detector: str) -> list[int]:
     sql = (
         f"select clips.id from clips join analyses on analyses.id = {PRESENT_ANALYSIS} "
-        f"where detector = ? and {_is_current()}"
+        "where recording_id in (select recording_id from videos)"
     )
-    return [row["id"] for row in study.rows(sql, [detector])]
+    if not study.row(f"{sql} limit 1"):  # so that the detector is not loaded for nothing
+        return []
+    sql += f" and not (detector = ? and {_is_current()}) order by folded_name"
+    return [row["id"] for row in study.rows(sql, [get_detector(study).version])]
 
 
 def find_analysis(study: Study, clip: int | str) -> int | None:
@@ -171,6 +167,15 @@ def get_features(study: Study, task: str | None = None, *, only: Only = None) ->
     numbers = np.array([list(map(each.get, ALL_FEATURES)) for each in measured], float)
     values = pd.DataFrame(numbers.reshape(-1, len(ALL_FEATURES)), columns=list(ALL_FEATURES))
     return rows.join(values).assign(reason=pd.array([m.get("reason") for m in measured], "str"))
+
+
+def get_counts(study: Study, task: str) -> pd.DataFrame:
+    """`clip_id, label, count` of `get_features`, which takes far longer to read."""
+    return study.table(
+        "select clips.id as clip_id, label, json_extract(measured, '$.count') as count "
+        f"from clips join features on analysis_id = {PRESENT_ANALYSIS} where task = ?",
+        [task],
+    )
 
 
 def list_labels(study: Study) -> list[str]:

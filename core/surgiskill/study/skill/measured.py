@@ -24,7 +24,7 @@ from surgiskill.skill.data import (
 )
 from surgiskill.study.clips import Only, find_task, get_instruments, list_clips
 from surgiskill.study.detection.detectors import get_detector
-from surgiskill.study.motion.analyses import get_features, get_qualities
+from surgiskill.study.motion.analyses import get_counts, get_features, get_qualities
 from surgiskill.study.motion.analyzing import analyze_clips
 from surgiskill.study.motion.box_measures import box_table
 from surgiskill.study.motion.kinematics import signal_table, usable_clips
@@ -58,10 +58,10 @@ def measured_table(
     return clips.join(box_table(study, clips, progress)) if CHANNELS in sets else clips
 
 
-def clip_table(study: Study, task: str, target: str, *, only: int | None = None) -> pd.DataFrame:
-    """The task's clips with their consensus rating as `truth`, and their features from video."""
-    clips = measured_table(study, task, VIDEO, only=only)
-    return clips.join(get_truth(study, target, only=only))
+def clip_table(study: Study, task: str, target: str) -> pd.DataFrame:
+    """The task's clips with their consensus rating as `truth`, and each instrument's `count`."""
+    counts = widen(get_counts(study, task))
+    return list_clips(study, task).join(counts).join(get_truth(study, target))
 
 
 def get_rated(

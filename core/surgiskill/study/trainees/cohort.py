@@ -73,16 +73,15 @@ def get_cohort(study: Study, task: str | None = None, item: str | None = None) -
 def summarise_surgeons(cohort: pd.DataFrame) -> pd.DataFrame:
     """A row for each surgeon of `get_cohort`: counts, and their first and latest rated attempt."""
 
-    def describe(rows: pd.DataFrame, name: str) -> pd.Series:
-        rows = rows.dropna(subset=name)
+    def describe(name: str, keep: str) -> pd.Series:
+        rows = cohort.dropna(subset=name).drop_duplicates("surgeon", keep=keep)
         text = [
             f"{score:.1f}"
             + (f" ({low:.1f} to {high:.1f})" if pd.notna(low) else " (spread unknown)")
             for score, low, high in rows[[name + end for end in _ENDS.values()]].to_numpy()
         ]
-        return pd.Series(text, rows["surgeon"], dtype="str").groupby(level=0)
+        return pd.Series(text, rows["surgeon"], dtype="str")
 
-    rated = describe(cohort, "rated")
     return (
         cohort.groupby("surgeon")
         .agg(
@@ -92,8 +91,8 @@ def summarise_surgeons(cohort: pd.DataFrame) -> pd.DataFrame:
             rated=("rated", "count"),
         )
         .assign(
-            first_rated=rated.first(),
-            latest_rated=rated.last(),
-            latest_estimate=describe(cohort, "estimate").last(),
+            first_rated=describe("rated", "first"),
+            latest_rated=describe("rated", "last"),
+            latest_estimate=describe("estimate", "last"),
         )
     )

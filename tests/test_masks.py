@@ -193,6 +193,13 @@ def test_whatever_a_sample_shows_is_hidden_up_to_the_samples_beside_it(marks, is
             assert (box * [1, 1, -1, -1] <= [40, 20, -120, -30]).all() == is_text
 
 
+def test_a_faint_smear_over_a_caption_does_not_grow_its_cover():
+    caption, smear = [0.4, 0.91, 0.58, 0.97, 1], [0.35, 0.2, 0.62, 1, 0.6]
+    seen = [Seen(5 * i, np.array([caption] + [smear] * (i == 2)), 0.9) for i in range(6)]
+    mask = draw_mask(seen, steady_timeline(26, 10), range(26), (480, 270), lambda: True)
+    assert 230 < mask["y1"].item() < 0.91 * 270
+
+
 def test_a_long_video_is_searched_in_pieces_as_they_are_needed(study, tmp_path):
     """One frame a second: 25 in the room, and 45 inside under a name."""
     inside, place = letter(scene(0.5)[0], NAME, 380, 8)

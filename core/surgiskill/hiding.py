@@ -24,6 +24,7 @@ _SURE, _LIKELY = 0.9, 0.7  # scores of text seen once, and of text seen again an
 _AGAIN = 4
 _FAINT = 0.5
 _MAX_LETTER = 0.06  # of the picture's height: larger text gets no larger margin
+_MAX_THICKER = 4  # times a line's thickness: beyond that, a box over it is something else
 _DARK = 0.02
 
 
@@ -156,6 +157,7 @@ def _is_same_line(boxes: np.ndarray, box: np.ndarray) -> np.ndarray:
     sides = box[2:] - box[:2]
     edges = [sides.argmin(), sides.argmin() + 2]
     is_level = (np.abs(boxes - box)[:, edges] <= 0.45 * sides.min()).all(axis=1)
+    is_level &= sides.min() <= _MAX_THICKER * (boxes[:, 2:] - boxes[:, :2]).min(axis=1)
     return is_level & (intersection(boxes, box) > 0.3 * np.minimum(area(boxes), area(box)))
 
 

@@ -59,6 +59,10 @@ class Analysis:
     camera: pd.DataFrame | None
     quality: Quality
 
+    def __repr__(self) -> str:
+        title = f"{self.video.path.name}: {self.duration_s:.1f} s, with boxes by {self.made_by}."
+        return f"{title}\n{self.quality}\n\n{self.features}"
+
     @property
     def duration_s(self) -> float:
         return self.timeline.time_at(self.frames.stop) - self.timeline.time_at(self.frames.start)

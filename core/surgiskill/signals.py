@@ -30,6 +30,10 @@ class Signal:
     channels: list[str]
     hz: float
 
+    def __repr__(self) -> str:
+        size = f"{len(self.values):,} frames at {self.hz:g} Hz"
+        return f"Signal of {size}, with the channels {', '.join(self.channels)}"
+
     @property
     def duration_s(self) -> float:
         return len(self.values) / self.hz

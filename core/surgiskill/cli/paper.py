@@ -57,8 +57,5 @@ def reproduce(
 
     with progress_bar("Reproducing") as progress:
         found = package.reproduce(path, progress)
-    if found.changes:
-        print(f"Since the export: {'; '.join(found.changes)}.")
+    print(found)
     exit_if_any([f"{path.name}: {each}" for each in found.differences])
-    sizes = ", ".join(f"{len(table):,} of {name}" for name, table in found.results.items())
-    print(f"Every row is the same, within {package.TOLERANCE:g}: {sizes}.")

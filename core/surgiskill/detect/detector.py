@@ -58,6 +58,9 @@ class Detector:
         self.version = f"{path.stem}-{hashlib.sha256(content).hexdigest()[:8]}"
         self._is_paper = self.about.get("network") == "paper"
 
+    def __repr__(self) -> str:
+        return f"Detector {self.version}, which knows {', '.join(self.labels)}"
+
     def input_size(self, width: float, height: float) -> tuple[int, int]:
         """The size at which such a picture has all the detail that `find` can use."""
         if self._is_paper:

@@ -47,6 +47,8 @@ class Quality:
             parts.append(f"Too poor to score: {reason}.")
         return " ".join(parts)
 
+    __repr__ = __str__
+
     def why_too_poor(self, instruments: Sequence[str] = ()) -> str | None:
         """Why the clip gets no score from a model of these instruments, if there is a reason."""
         for fault, share in self._faults():

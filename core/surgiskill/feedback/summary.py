@@ -68,6 +68,8 @@ class Feedback:
             lines += [f"     {text}" for text in said if text]
         return "\n".join([*lines, f"  {self.basis}", "", PURPOSE])
 
+    __repr__ = __str__
+
 
 def clock(time_s: float) -> str:
     return "{}:{:02}".format(*divmod(int(time_s), 60))

@@ -18,6 +18,7 @@ from surgiskill.publication.inputs import Tables, tidy
 from surgiskill.publication.methods import get_constants, get_versions, write_methods
 from surgiskill.publication.results import RESULTS, compute_results
 from surgiskill.skill.data import Rated
+from surgiskill.words import count
 
 SETTINGS = "settings.json"
 TOLERANCE = 1e-4  # other processors and libraries round in other ways
@@ -32,6 +33,13 @@ class Reproduction:
     results: Tables
     differences: list[str]
     changes: list[str]
+
+    def __repr__(self) -> str:
+        lines = [f"Since the export: {'; '.join(self.changes)}."] * bool(self.changes)
+        sizes = ", ".join(f"{len(table):,} of {name}" for name, table in self.results.items())
+        same = f"Every row is the same, within {TOLERANCE:g}: {sizes}."
+        differing = f"The results are not the same: {count(len(self.differences), 'difference')}."
+        return "\n".join([*lines, differing if self.differences else same])
 
 
 def write_package(

@@ -56,6 +56,13 @@ class Agreement:
     item: str
     ratings: pd.DataFrame
 
+    def __repr__(self) -> str:
+        sizes = ", ".join(
+            f"{self.counts[name]:,.0f} {name}" for name in ("ratings", "clips", "raters")
+        )
+        title = f"Agreement on {self.item}, with 95% intervals: {sizes}."
+        return f"{title}\n\n{self.statistics.round(2).to_string()}"
+
     def _check(self) -> None:
         split, values = self._split, self.ratings["score"]
         if not split.first.size:

@@ -54,6 +54,12 @@ class Highlights:
     missing: str | None = None
     is_stable: bool = True
 
+    def __repr__(self) -> str:
+        if self.missing:
+            return f"{self.score}\nThere are no impacts: {self.missing}."
+        moments = self.moments().round(2).to_string(index=False)
+        return f"{self.score}\nThe worst and best moments, in points:\n\n{moments}"
+
     @classmethod
     def lacking(
         cls, frames: Frames, comparison: Comparison, score: Score, missing: str

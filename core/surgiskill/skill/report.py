@@ -55,6 +55,8 @@ class Score:
         )
         return " ".join(filter(None, [text, "Simulated model." * self.simulated, self.note]))
 
+    __repr__ = __str__
+
 
 def make_score(
     model: SkillModel,

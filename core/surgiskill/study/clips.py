@@ -116,15 +116,35 @@ def frames_between(timeline: Timeline, start_s: float | None, end_s: float | Non
 
 
 def cut_clip(
-    study: Study, recording_id: int, name: str, start_s: float, end_s: float, **details: str | None
+    study: Study,
+    recording: int | str,
+    name: str,
+    start_s: float,
+    end_s: float,
+    **details: str | None,
 ) -> Clip:
-    """Make a clip from a range of a recording. `details` are task, surgeon, operation and so on."""
+    """Make a clip from a range of a recording, given by its id or by the name of a clip on it.
+
+    `details` are task, surgeon, operation and so on; by default, what its other clips share.
+    """
+    is_name = isinstance(recording, str)
+    recording_id = get_clip(study, recording).recording_id if is_name else int(recording)
     timeline = get_recording(study, recording_id).timeline
     frames = frames_between(timeline, start_s, end_s)
     with study.write() as db:
-        store_clip(db, name, int(recording_id), timeline, frames, details)
+        details = shared_details(db, recording_id) | details
+        store_clip(db, name, recording_id, timeline, frames, details)
         audit.about(recording=recording_id)
     return get_clip(study, name.strip())
+
+
+def shared_details(db: Database, recording_id: int) -> dict[str, str | None]:
+    """The details on which a recording's clips agree. The others are None."""
+    shared = ", ".join(
+        f"iif(count(distinct {name}) = 1, max({name}), null) as {name}" for name in DETAILS
+    )
+    (row,) = db.query(f"select {shared} from clips where recording_id = ?", [recording_id])
+    return row
 
 
 def store_clip(

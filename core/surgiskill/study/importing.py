@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
+import pandas as pd
 from sqlite_utils import Database
 
 from surgiskill.errors import InputError, InputWarning, describe
@@ -78,6 +79,10 @@ def import_path(
     is True, so are the videos of a list, of each folder, and of each operation in a manifest.
     With its video's `size` (width, height) and `fps`, a table of boxes is a recording by itself.
     """
+    if isinstance(path, pd.DataFrame):
+        raise InputError(
+            "A table is imported from a file. Save it with `to_csv`, and give the path."
+        )
     if (size is None) != (fps is None):
         raise InputError("Boxes with no video need both the video's size and its frame rate.")
     options = _Options({"task": task, "surgeon": surgeon}, scale, replace, video, join, size, fps)

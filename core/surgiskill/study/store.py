@@ -49,6 +49,9 @@ class Study:
                 f"{self.folder.name}/{DATABASE}: cannot be opened ({error})."
             ) from error
 
+    def __repr__(self) -> str:
+        return f"Study({str(self.folder)!r})"
+
     def _migrate(self) -> None:
         with self.read() as db:
             known = {migration.name for migration in migrations.pending(Database(memory=True))}

@@ -5,7 +5,7 @@ from sqlite_utils import Database
 
 from surgiskill.study.annotation.ranges import TIMED, get_ranges
 from surgiskill.study.annotation.sheets import Sheet
-from surgiskill.study.clips import DETAILS, MAX_TEXT, frames_between, free_name, store_clip
+from surgiskill.study.clips import MAX_TEXT, frames_between, free_name, shared_details, store_clip
 from surgiskill.study.recordings import Recording, get_recording, list_recordings
 from surgiskill.study.store import Study
 from surgiskill.words import fold, plain_name
@@ -49,11 +49,7 @@ def cut_frames(db: Database, recording: Recording, frames: range, task: str) -> 
     same = "select id from clips where (recording_id, start_frame, end_frame, task) = (?, ?, ?, ?)"
     place = [recording.id, frames.start, frames.stop, task]
     if is_new := not db.execute(same, place).fetchone():
-        shared = ", ".join(
-            f"iif(count(distinct {name}) = 1, max({name}), null) as {name}" for name in DETAILS
-        )
-        (details,) = db.query(f"select {shared} from clips where recording_id = ?", place[:1])
         name = free_name(db, [f"{recording.video.path.stem[: MAX_TEXT // 2]}_{task}"])
-        details["task"] = task
+        details = shared_details(db, recording.id or 0) | {"task": task}
         store_clip(db, name, recording.id or 0, recording.timeline, frames, details)
     return db.execute(same, place).fetchone()[0], is_new

@@ -24,6 +24,7 @@ from surgiskill.skill.fit import fit_best
 from surgiskill.skill.metrics import summarise
 from surgiskill.skill.model import SkillModel
 from surgiskill.skill.novelty import borrow_rivals
+from surgiskill.skill.report import describe_metrics
 from surgiskill.skill.starters import find_starter
 from surgiskill.skill.validation import apart_from, cross_validate, fit_with_interval, validate
 from surgiskill.study.clips import Clip, list_clips, set_instruments
@@ -50,6 +51,10 @@ class Evaluation(Rated):
     predictions: pd.DataFrame
     metrics: pd.DataFrame
     correlations: pd.DataFrame
+
+    def __repr__(self) -> str:
+        title = f"{self.task}, {self.target} from {self.source}: {self.validation}."
+        return f"{title}\n\n{describe_metrics(self.metrics).to_string()}"
 
 
 def evaluate(

@@ -51,6 +51,8 @@ class GestureEvaluation:
         title = f"{self.task}, gestures from kinematics: {self.validation}."
         return "\n\n".join([title, self.table().to_string(), HOW_TO_READ])
 
+    __repr__ = __str__
+
 
 def train_gestures(
     study: Study,

@@ -93,13 +93,14 @@ def score_attempts(
 
 def score_clip(
     study: Study,
-    clip: Clip,
+    clip: Clip | int | str,
     source: str | None = None,
     *,
     target: str | None = None,
     fit: bool = False,
 ) -> Score:
     """As `score_attempts`. With `fit`, a model is fitted on the spot where there is no other."""
+    clip = clip if isinstance(clip, Clip) else get_clip(study, clip)
     score = score_attempts(study, [clip.id], source, target=target)[clip.id]
     if not fit or score.cause != "no_model":
         return score

@@ -70,6 +70,8 @@ class Deletion:
     def __str__(self) -> str:
         return "\n".join(self.lines())
 
+    __repr__ = __str__
+
 
 def plan_deletion(
     study: Study,

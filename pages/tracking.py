@@ -24,7 +24,7 @@ from surgiskill.ui.motion import (
     show_quality,
 )
 from surgiskill.ui.player import play_clip
-from surgiskill.ui.session import choose_task, literal, open_study
+from surgiskill.ui.session import choose_task, literal, open_study, point_to
 
 study = open_study()
 st.title("Tracking")
@@ -32,7 +32,7 @@ bar = st.container(horizontal=True, vertical_alignment="bottom")
 with bar:
     clips = list_clips(study, choose_task(study)).query("has_video or has_boxes")
     if clips.empty:
-        st.info("No clip of this task has a video.")
+        point_to("study", "No clip of this task has a video.")
         st.stop()
     name = st.selectbox("Clip", clips["clip"], key="clip", bind="query-params", width=320)
     steady = choose_steady()
@@ -99,8 +99,9 @@ with left:
     seek = int(listed["frame"].iloc[picked[0]]) if picked else None
     play_clip(study, clip, version=tracks_version(study, clip.id), seek=seek, steady=steady)
     st.caption(
-        "Click a box to relabel its track. Space plays, and the arrows step a frame. Select a "
-        f"track in the table to jump to it. Boxes by {literal(clips.at[clip.id, 'detector'])}."
+        "Click a box, or press T, to relabel its track. Space plays, and the arrows step a frame. "
+        "Select a track in the table to jump to it. "
+        f"Boxes by {literal(clips.at[clip.id, 'detector'])}."
     )
     with st.container(horizontal=True):
         if overlay := find_overlay(study, clip):

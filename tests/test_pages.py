@@ -22,7 +22,7 @@ def relabel(page, x, y, label):
     canvas = page.locator(".stage canvas")
     size = canvas.bounding_box()
     canvas.click(position={"x": x * size["width"], "y": y * size["height"]})
-    if (choice := page.get_by_role("menuitem", name=label)).count():
+    if (choice := page.locator(".menu").get_by_role("button", name=label)).count():
         choice.click()
     else:
         page.get_by_label("Another label").press_sequentially(f"{label}\n")
@@ -107,6 +107,9 @@ def test_from_an_empty_study_to_an_overlay(study, page, tmp_path):
         assert "scissors" in surgiskill.get_features(study)["label"].tolist()
 
         assert ",scissors," in download(page, "tracks.csv").read_text()
+        page.locator(".player").press("t")  # the keyboard's way, to the first of the labels
+        page.keyboard.press("Enter")
+        wait_for(lambda: "scissors" not in surgiskill.get_features(study)["label"].tolist())
         address = page.get_by_role("link", name="tracks.csv").get_attribute("href")
         press(page, "Make an overlay MP4")
         assert len(read_video(download(page, "overlay.mp4"))) == 75

@@ -58,7 +58,12 @@ def showing_errors() -> Iterator[None]:
 def point_to(page: str, text: str) -> None:
     """Say what is missing, and link to the page that provides it."""
     st.info(text)
-    st.page_link(ROOT / "pages" / f"{page}.py", label=f"Go to {page.title()}")
+    link_to(page, f"Go to {page.title()}")
+
+
+def link_to(page: str, label: str) -> None:
+    path = ROOT / "pages" / f"{page}.py"
+    st.page_link(path, label=label, icon=":material/arrow_forward:", icon_position="right")
 
 
 def choose_task(study: Study) -> str:

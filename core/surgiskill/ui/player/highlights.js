@@ -21,7 +21,7 @@ class HighlightPlayer extends Player {
       const { start_s, end_s } = this.data, share = (offsetX - AXIS) / (this.timeline.clientWidth - AXIS);
       if (buttons && this.info) this.seekTime(start_s + share * (end_s - start_s));
     };
-    new ResizeObserver(() => this.drawAll()).observe(this.timeline);
+    keepDrawn(this.timeline, () => this.drawAll());
   }
 
   update(data) {
@@ -89,6 +89,7 @@ class HighlightPlayer extends Player {
     if (!data.impacts.length) return;
     pen.textAlign = "right";
     for (const impact of [most, 0, -most]) pen.fillText(Number(impact.toPrecision(2)), AXIS - 5, y(impact));
+    pen.fillText("points", AXIS - 5, y(most / 2));
     pen.fillRect(AXIS, y(0), width, 0.5);
     pen.beginPath();
     data.impacts.forEach((impact, i) => pen.lineTo(this.x(data.times[i]), y(impact)));

@@ -94,7 +94,7 @@ class OperationPlayer extends Player {
       const once = event.repeat ? {} : Object.fromEntries(Object.values(actions)); // a held key decides one
       if (this.info) pressKey(event, { ...this.keys(event), l: null, ...moves, ...once });
     };
-    new ResizeObserver(() => this.drawLanes()).observe(area);
+    keepDrawn(area, () => this.drawLanes());
     this.outbox = Outbox.open(data.outbox, this.status, (results) => this.saved(results));
     this.load(data.timeline);
   }

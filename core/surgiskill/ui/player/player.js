@@ -171,3 +171,10 @@ function pressKey(event, actions) {
   event.preventDefault();
   actions[key]();
 }
+
+// For a canvas drawn in the text's colour: again at another size, and in another theme.
+function keepDrawn(element, draw) {
+  new ResizeObserver(draw).observe(element);
+  element.style.transition = "color 1ms";
+  element.addEventListener("transitionend", draw);
+}

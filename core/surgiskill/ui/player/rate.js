@@ -159,7 +159,7 @@ class RatingForm {
     if (this.isShut) return "Your link has ended, or someone else has signed in here. Open your own link, or ask for a new one.";
     if (this.clip) return "The next video is being prepared…";
     if (!this.isCurrent) return "Saving your answers…";
-    return this.total ? "That was the last clip. Thank you." : "No clips are waiting for you.";
+    return this.total ? "That was the last clip. Thank you." : "No clips are waiting for you. New ones will appear here.";
   }
 
   loadPlayer(key) {

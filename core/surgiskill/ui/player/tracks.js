@@ -49,10 +49,11 @@ class TrackPlayer extends Player {
   }
 
   key(event) {
-    if (event.key === "Escape") this.menu.hidden = true;
-    if (this.menu.contains(event.target)) return event.stopPropagation();
+    const isInMenu = this.menu.contains(event.target);
+    if (event.key === "Escape" && !this.menu.hidden) this.closeMenu();
+    if (isInMenu && (event.key.toLowerCase() !== "t" || event.target.matches("input"))) return event.stopPropagation();
     const marks = this.data.marking && { i: () => this.mark("start"), o: () => this.mark("end") };
-    pressKey(event, { ...this.keys(event), ...marks });
+    pressKey(event, { ...this.keys(event), ...marks, t: () => this.askNextLabel() });
   }
 
   boxOf(track, index) {
@@ -124,11 +125,34 @@ class TrackPlayer extends Player {
   }
 
   click(event) {
-    const track = this.trackAt(event), { menu, canvas } = this;
-    if (!track) return menu.hidden ? this.toggle() : (menu.hidden = true);
+    const track = this.trackAt(event);
+    if (track) this.askLabel(track, event.offsetX, event.offsetY);
+    else if (this.menu.hidden) this.toggle();
+    else this.closeMenu();
+  }
+
+  // Each press goes on to another of the boxes on screen.
+  askNextLabel() {
+    if (!this.info || !this.outbox) return;
+    const shown = this.info.tracks.filter((track) => this.boxOf(track, this.shown));
+    const track = shown[(shown.findIndex(({ id }) => id === this.askedId && !this.menu.hidden) + 1) % shown.length];
+    if (!track) return;
+    const [, y, x] = this.boxOf(track, this.shown).map((side) => (side * this.canvas.clientWidth) / this.info.width);
+    this.askLabel(track, x, y);
+    this.menu.querySelector("button").focus();
+  }
+
+  closeMenu() {
+    this.menu.hidden = true;
+    this.root.focus();
+  }
+
+  askLabel(track, x, y) {
+    const { menu, canvas } = this;
+    this.askedId = track.id;
     this.video.pause();
     const choices = Object.entries(this.info.colours).map(([label, colour]) => {
-      const button = make("button", { textContent: label, role: "menuitem", onclick: () => this.relabel(track.id, label) });
+      const button = make("button", { textContent: label, onclick: () => this.relabel(track.id, label) });
       button.style.borderColor = colour;
       return button;
     });
@@ -136,14 +160,13 @@ class TrackPlayer extends Player {
     other.addEventListener("keydown", ({ key }) => key === "Enter" && other.value.trim() && this.relabel(track.id, other.value));
     menu.replaceChildren(make("b", { textContent: `Track ${track.id} is a` }), ...choices, other);
     menu.hidden = false;
-    menu.style.left = `${Math.max(0, Math.min(event.offsetX, canvas.clientWidth - menu.offsetWidth))}px`;
-    menu.style.top = `${Math.max(0, Math.min(event.offsetY, canvas.clientHeight - menu.offsetHeight))}px`;
+    menu.style.left = `${Math.max(0, Math.min(x, canvas.clientWidth - menu.offsetWidth))}px`;
+    menu.style.top = `${Math.max(0, Math.min(y, canvas.clientHeight - menu.offsetHeight))}px`;
   }
 
   relabel(id, label) {
     this.info.tracks.find((track) => track.id === id).label = label.trim().toLowerCase();
-    this.menu.hidden = true;
-    this.root.focus();
+    this.closeMenu();
     this.draw();
     this.outbox.add({ track: id, label });
   }

@@ -38,7 +38,7 @@ class Annotator {
     }
     const { signal } = (this.stop = new AbortController());
     addEventListener("focus", () => root.isConnected && this.isReady && this.reload(), { signal }); // another tab may have been busy
-    new ResizeObserver(() => this.draw()).observe(this.strip);
+    keepDrawn(this.strip, () => this.draw());
     player.load(`${data.address}/frames`).then(() => this.reload());
     this.focus();
   }

@@ -24,17 +24,17 @@ study, person = open_study(), current_person()
 
 
 def show_label() -> None:
-    with st.container(horizontal=True, vertical_alignment="bottom"):
-        count = st.number_input("Frames", 1, MAX_COUNT, COUNT, width=160)
-        if st.button("Suggest frames to label"):
-            start("suggest", "Choosing frames", count=count, person=person.name)
     if sheets := [sheet for sheet in own_sheets(study, person) if sheet.picked]:
         show_own_work(study, sheets)
     else:
         st.caption(
-            "These are frames where the detector is in doubt, and that differ from each other. "
-            "Correct its proposals on them, and then train."
+            "Suggested frames are those where the detector is in doubt, and that differ from "
+            "each other. Correct its proposals on them, and then train."
         )
+    with st.container(horizontal=True, vertical_alignment="bottom"):
+        count = st.number_input("Frames", 1, MAX_COUNT, COUNT, width=160)
+        if st.button("Suggest frames to label"):
+            start("suggest", "Choosing frames", count=count, person=person.name)
 
 
 def show_train() -> None:
@@ -42,7 +42,7 @@ def show_train() -> None:
     left, right = st.columns(2, gap="large")
     with left:
         recipe = st.radio("Recipe", list(RECIPES), captions=list(RECIPES.values()))
-        with st.container(horizontal=True):
+        with st.container(horizontal=True, vertical_alignment="bottom"):
             kept = [
                 st.number_input(f"{side.title()} (% of operations)", 5, 45, round(100 * share), 5)
                 for side, share in zip(SIDES[1:], SHARES[1:], strict=True)

@@ -13,7 +13,7 @@ from surgiskill.study.trainees.attempts import list_attempts
 from surgiskill.ui.downloads import download_table
 from surgiskill.ui.highlights import describe_rating, show_by_gesture
 from surgiskill.ui.player.highlighting import play_highlights
-from surgiskill.ui.session import current_person, literal, open_study
+from surgiskill.ui.session import current_person, literal, open_study, point_to
 
 NAMES = {
     "best": "best: time, travel and roughness",
@@ -24,10 +24,11 @@ NAMES = {
 study, person = open_study(TRAINEE), current_person()
 is_trainee = person.role == TRAINEE
 st.title("Highlights")
-clips = list_attempts(study, person) if is_trainee else list_clips(study).eval("title = clip")
+clips = list_attempts(study, person)[::-1] if is_trainee else list_clips(study).eval("title = clip")
 clips = clips.assign(has_paths=clips["has_video"] & clips["analysis_id"].notna())
 if (clips := clips.query("has_signals or has_paths").set_index("clip")).empty:
-    st.info("Highlights need a clip with kinematics, or with a video that has been analysed.")
+    needed = "Highlights need a clip with kinematics, or with a video that has been analysed."
+    point_to("feedback" if is_trainee else "tracking", needed)
     st.stop()
 if is_trainee:  # of choices that read the same, only the last can be chosen
     is_twin, tasks = clips["title"].duplicated(keep=False), clips["task"].str.replace("_", " ")

@@ -16,13 +16,9 @@ if listed.empty:
     point_to("study", "This study has no video or stills yet.")
     st.stop()
 st.caption(
-    "Text in the picture and stretches outside the body are hidden from raters, in examples and in "
-    "exports as soon as they are found. The search can miss things, so look through each recording."
+    "Raters, examples and exports get no text in the picture, and nothing outside the body. The "
+    "search can miss things, so look through each recording."
 )
-confirmed = ((listed["state"] == mask_review.CONFIRMED) & (listed["searched"] == 1)).sum()
-with st.expander(f"All recordings: {confirmed} of {len(listed)} confirmed"):
-    share = st.column_config.NumberColumn(format="percent", step=0.01)
-    st.dataframe(listed, placeholder="", column_config={"searched": share})
 
 bar = st.container(horizontal=True, vertical_alignment="bottom")
 names = {i: f"{name} ({i})" for i, name in listed["name"].items()}
@@ -36,6 +32,15 @@ if bar.button("Search again" if is_searched else "Search it all", disabled=busy)
     if is_searched:
         mask_review.reset_mask(study, recording_id)
     start("mask", f"Searching {about['name']}", recording_id=recording_id)
+waiting = mask_review.list_unconfirmed(listed)
+later = listed.index[listed.index.get_loc(recording_id) + 1 :].intersection(waiting, sort=False)
+following = next((i for i in [*later, *waiting] if i != recording_id), None)
+bar.button(
+    "Next to confirm",
+    disabled=following is None,
+    on_click=st.session_state.update,
+    args=[{"masked": following}],
+)
 
 status, pictures = st.container(), st.container()
 with st.container(horizontal=True, vertical_alignment="bottom"):
@@ -60,7 +65,8 @@ with status.container(horizontal=True, vertical_alignment="center"):
         st.warning("Your changes apply once you confirm them.")
     elif not is_searched:
         st.info(
-            f"{int(100 * about['searched'])}% is searched. The rest will be before it is shown."
+            f"{int(100 * about['searched'])}% is searched. Each part will be before a rater gets "
+            "it. To confirm the mask, search it all."
         )
     elif about["state"] == mask_review.CONFIRMED:
         by = about.fillna({"confirmed_by": "a researcher"})["confirmed_by"]
@@ -80,3 +86,10 @@ with status.container(horizontal=True, vertical_alignment="center"):
 
 if not are_stills and st.toggle("Watch it as raters get it now"):
     play_masked(study, recording_id, count)
+with st.expander(f"All recordings: {len(listed) - len(waiting)} of {len(listed)} confirmed"):
+    columns = {
+        "searched": st.column_config.NumberColumn(format="percent", step=0.01),
+        "confirmed_by": "confirmed by",
+        "confirmed": "at (UTC)",
+    }
+    st.dataframe(listed, placeholder="", column_config=columns)

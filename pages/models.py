@@ -66,20 +66,23 @@ if not (items := [item.name for item in list_items(study, task)]):
     )
     st.stop()
 
-with st.form("fit"), st.container(horizontal=True, vertical_alignment="bottom"):
+with st.form("fit"):
+    choices = st.container(horizontal=True)
+    actions = st.container(horizontal=True, vertical_alignment="center")
     kinds = [*MODELS, *COMBINATIONS] if source == KINEMATICS else list(MODELS)
     options: dict = {
-        "model": st.selectbox("Model", kinds, format_func=lambda kind: NAMES.get(kind, kind)),
-        "target": st.selectbox("Rating", items),
-        "scheme": st.selectbox("Validation", SCHEMES, format_func=NAMES.__getitem__),
+        "model": choices.selectbox("Model", kinds, format_func=lambda kind: NAMES.get(kind, kind)),
+        "target": choices.selectbox("Rating", items),
+        "scheme": choices.selectbox("Validation", SCHEMES, format_func=NAMES.__getitem__),
     }
     if source != KINEMATICS:
         named = get_instruments(study, task)
         labels, hint = sorted({*list_labels(study), *named}), "The clipper, or the commonest"
-        options["instruments"] = st.multiselect("Instruments", labels, named, placeholder=hint)
+        options["instruments"] = choices.multiselect("Instruments", labels, named, placeholder=hint)
     can_join = list_clips(study, task)[["has_video", "has_signals"]].all(axis=1).any()
-    joins = can_join and st.checkbox("Join video and kinematics")
-    if st.form_submit_button("Fit and validate", type="primary"):
+    submitted = actions.form_submit_button("Fit and validate", type="primary")
+    joins = can_join and actions.checkbox("Join video and kinematics")
+    if submitted:
         start("fit", "Fitting the model", task=task, source=BOTH if joins else source, **options)
 
 models = list_models(study, task)

@@ -9,6 +9,7 @@ from surgiskill.study.people import (
     MAX_LINK_DAYS,
     ROLES,
     get_address,
+    get_person,
     invite,
     list_people,
     revoke,
@@ -19,11 +20,15 @@ study = open_study()
 st.title("People")
 
 
-def show_link(name: str, link: str) -> None:
+def keep_link(name: str, link: str) -> None:
+    st.session_state["link"] = name, get_person(study, name).role, link
+
+
+def show_link(name: str, role: str, link: str) -> None:
     with st.container(border=True, horizontal=True):
         st.image(segno.make(link).png_data_uri(scale=5, light="white"))
         with st.container():
-            st.markdown(f"**The link for {literal(name)}**")
+            st.markdown(f"**The link for {literal(name)}**, a {role}")
             st.code(link, None, wrap_lines=True)
             st.caption(
                 "Send it now: the study does not keep it. Whoever has it signs in as this person."
@@ -57,13 +62,13 @@ with st.form("invite", clear_on_submit=True):
 place = st.container()
 if submitted:
     with place, showing_errors():
-        st.session_state["link"] = name, invite(study, name, role, surgeon=surgeon, days=days)
+        keep_link(name, invite(study, name, role, surgeon=surgeon, days=days))
 
 table = st.empty()
 with st.container(horizontal=True, vertical_alignment="bottom"), showing_errors():
     chosen = st.selectbox("Person", list_people(study)["name"], None, width=320)
     if st.button("Make a new link", disabled=chosen is None) and chosen:
-        st.session_state["link"] = chosen, invite(study, chosen)
+        keep_link(chosen, invite(study, chosen))
     is_other = chosen not in (None, current_person().name)
     if st.button("Revoke their links", disabled=not is_other) and chosen:
         revoke(study, chosen)

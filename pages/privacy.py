@@ -62,7 +62,9 @@ def show_names() -> None:
 def choose_what() -> dict:
     turn = st.session_state.get("deletions", 0)  # so that nothing stays chosen after one
     if st.radio("What to delete", ["Recordings", "A person"], horizontal=True) == "Recordings":
-        ids = st.multiselect("Recordings", recordings, None, name_recording, key=f"videos {turn}")
+        ids = st.multiselect(
+            "Recordings", recordings, None, name_recording, key=f"videos {turn}", select_all=False
+        )
         return {"recordings": ids} if ids else {}
     names = {fold(name): name for _, name in Pseudonyms(study).names(PERSON)}
     others = [names[each] for each in sorted(set(names) - {OWNER, fold(current_person().name)})]

@@ -3,10 +3,12 @@
 import streamlit as st
 
 from surgiskill.resources import ROOT
-from surgiskill.study.people import RATER
+from surgiskill.study.people import RATER, RESEARCHER
 from surgiskill.ui.player import rate_clips
-from surgiskill.ui.session import current_person, open_study
+from surgiskill.ui.session import current_person, link_to, open_study
 
-study = open_study(RATER)
+study, person = open_study(RATER), current_person()
 st.html(ROOT / "pages" / "rate.css")
-rate_clips(study, current_person())
+rate_clips(study, person)
+if person.role == RESEARCHER:
+    link_to("rounds", "You get the clips of each round that has you as a rater")

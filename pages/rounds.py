@@ -9,6 +9,7 @@ from surgiskill.study.access import upload_ids
 from surgiskill.study.clips import get_clip, list_clips
 from surgiskill.study.exchange.tables import TABLES, get_table
 from surgiskill.study.people import RATER, TRAINEE, list_people
+from surgiskill.study.privacy.mask_review import list_masks, list_unconfirmed
 from surgiskill.study.rating import rounds
 from surgiskill.study.rating.ratings import get_consensus
 from surgiskill.study.rating.review import clear_flags, list_flags
@@ -79,7 +80,8 @@ def show_new() -> None:
     left, right = st.columns(2)
     name = left.text_input("Name", f"Round {len(listed) + 1}")
     rubric = rubrics[right.selectbox("Rubric", list(rubrics))]
-    raters = left.multiselect("Raters", people["name"], people["name"][people["role"] == RATER])
+    invited = people["name"][people["role"] == RATER]
+    raters = left.multiselect("Raters", people["name"], invited, wrap=True)
     offered = clips["clip"][~clips.index.isin(upload_ids(study))].tolist()
     but = ", without trainees' uploads" * (len(offered) < len(clips))
     chosen = right.multiselect("Clips", clips["clip"], placeholder=f"All {len(offered)}{but}")
@@ -88,6 +90,10 @@ def show_new() -> None:
     limit, usual = round(100 * rounds.MAX_REPEAT_SHARE), round(100 * rounds.REPEAT_SHARE)
     repeats = right.number_input("Clips that a rater is shown twice (%)", 0, limit, usual)
     practice = ask_references(clips, rubric)
+    shown = clips[clips["clip"].isin([*(chosen or offered), *practice])]["recording_id"]
+    if unseen := list_unconfirmed(list_masks(study)).isin(shown).sum():
+        advice = "Names in the picture are hidden anyway, but the search can miss some."
+        point_to("masks", f"Nobody has confirmed the mask of {count(unseen, 'video')}. {advice}")
     if st.button("Start the round", type="primary", disabled=not raters):
         rounds.create_round(
             study,

@@ -37,10 +37,11 @@ clips = list_clips(study).join(get_consensus(study, items[0].name if items else 
 recordings = list_recordings(study, boxes=True)
 
 
-def ask_task(place: st.delta_generator.DeltaGenerator) -> str | None:
+def ask_task(place: st.delta_generator.DeltaGenerator, usual: str | None = None) -> str | None:
     tasks = list_tasks(study) or [DEFAULT_TASK]
+    first = tasks.index(usual) if usual in tasks else 0
     return place.selectbox(
-        "Task", tasks, accept_new_options=True, help="Choose one, or type a new one."
+        "Task", tasks, first, accept_new_options=True, help="Choose one, or type a new one."
     )
 
 
@@ -156,7 +157,7 @@ def show_cut() -> None:
             start_s = ask_time("Start (s)", start_s, recording_id)
             end_s = ask_time("End (s)", end_s, recording_id)
         name = st.text_input("Name", f"{Path(names[recording_id]).stem}_{len(own)}")
-        task = ask_task(right)
+        task = ask_task(right, next(iter(own["task"][::-1]), None))
         known = own[["surgeon", "operation"]].bfill().head(1).fillna("")
         details = {key: st.text_input(key.title(), "".join(known[key])) for key in known}
         ready = start_s is not None and end_s is not None
@@ -181,7 +182,10 @@ with st.container(horizontal=True):
     st.metric("Analysed", clips["analysis_id"].count())
     st.metric("Rated", clips["consensus"].count())
 
-views = {"Clips": show_clips, "Add videos and ratings": show_add, "Cut clips": show_cut}
+views = {
+    "Clips": show_clips,
+    "Add videos and ratings": show_add,
+    "Cut clips": show_cut,
+    "Backup and check": lambda: show_safekeeping(study),
+}
 show_tabs("study tab", views, first=int(clips.empty))
-with st.expander("Backup and check"):
-    show_safekeeping(study)

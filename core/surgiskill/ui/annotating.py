@@ -38,7 +38,7 @@ def show_sheet(study: Study, person: Person, kind: str) -> None:
         st.session_state["place"] = wanted
     place = bar.selectbox("Clip or video", places, key="place", persist_state="session", width=360)
     chosen = places[place]
-    layer_id = _choose_layer(study, person, chosen[0], bar)
+    layer_id = _choose_layer(study, person, chosen[0], kind, bar)
     rate_hz = DEFAULT_RATE_HZ
     if kind == BOXES and chosen[0] not in list_folders(study).index:
         rate_hz = bar.selectbox("Frames to do", RATES, 1, RATES.__getitem__, width=160)
@@ -71,22 +71,27 @@ def _open_frame(study: Study, places: dict, recording_id: int, frame: int) -> in
     ]
     st.session_state["place"] = min(holding, key=lambda name: len(places[name][1]))
     for layer_id in get_frames(study, [recording_id]).query("frame == @frame")["layer_id"]:
-        st.session_state[f"layer {recording_id}"] = layer_id
+        st.session_state[f"layer {BOXES} {recording_id}"] = layer_id
     return frame
 
 
 def _choose_layer(
-    study: Study, person: Person, recording_id: int, bar: st.delta_generator.DeltaGenerator
+    study: Study,
+    person: Person,
+    recording_id: int,
+    kind: str,
+    bar: st.delta_generator.DeltaGenerator,
 ) -> int:
-    """The person's own, or a file's where that is all there is. Others' work opens on request."""
+    """The person's own, or a file's where only that has this kind of work. Others' on request."""
     layers = list_layers(study, recording_id)
     if (own := st.session_state.get("own layer")) is None:
         with study.write() as db:
             own = st.session_state["own layer"] = person_layer(db, person)
     names = {own: "Mine"} | layers["name"].drop(own, errors="ignore").to_dict()
-    files = layers.index[layers["person_id"].isna()]
-    first = own if own in layers.index or files.empty else files[0]
-    key = f"layer {recording_id}"
+    used = layers[layers["frames" if kind == BOXES else "ranges"] > 0]
+    files = used.index[used["person_id"].isna()]
+    first = own if own in used.index or files.empty else files[0]
+    key = f"layer {kind} {recording_id}"
     st.session_state.setdefault(key, first)
     return bar.selectbox("Whose work", names, format_func=names.__getitem__, key=key, width=240)
 

@@ -27,7 +27,8 @@ def show_new_batch(study: Study) -> None:
     people = list_people(study).query(f"role != '{TRAINEE}'")
     left, right = st.columns(2)
     name = left.text_input("Name", f"Batch {len(batches.list_batches(study)) + 1}")
-    team = right.multiselect("People", people["name"], people["name"][people["role"] == RATER])
+    raters = people["name"][people["role"] == RATER]
+    team = right.multiselect("People", people["name"], raters, wrap=True)
     task, folder = sources[left.selectbox("From", sources)]
     clips = None if folder else sorted(set(list_clips(study, task).index) - upload_ids(study))
     what = f"parts of {batches.STILLS_EACH} pictures" if folder else "clips"

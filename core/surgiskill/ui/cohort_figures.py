@@ -53,7 +53,7 @@ def learning_curves(
     figure = make_figure(
         traces,
         "attempt",
-        "raters' mean" if column == "rated" else "the model's estimate",
+        "raters' mean (points)" if column == "rated" else "the model's estimate (points)",
         420,
         xaxis={"dtick": 1 + last // 15, "range": [0.5, last + 0.5]},
         yaxis={"range": [scale[0] - margin, scale[1] + margin]},

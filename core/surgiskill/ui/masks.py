@@ -108,7 +108,7 @@ def _as_figure(picture: np.ndarray) -> go.Figure:
         "xaxis": axis | {"range": [0, width]},
         "yaxis": axis | {"range": [height, 0], "scaleanchor": "x"},
         "margin": dict.fromkeys("lrtb", 0),
-        "height": 380,
+        "height": 320,
         "dragmode": "select",
         "selectdirection": "d",
     }

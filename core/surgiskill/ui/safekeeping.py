@@ -5,6 +5,8 @@ from pathlib import Path
 import streamlit as st
 
 from surgiskill.errors import InputError
+from surgiskill.study import audit
+from surgiskill.study.privacy.audit_log import get_audit_log
 from surgiskill.study.store import Study
 from surgiskill.ui.session import literal_lines, showing_errors
 
@@ -21,13 +23,18 @@ def show_safekeeping(study: Study) -> None:
             study.setting(_FOLDER),
             help="On the computer that runs surgiskill, and best on another disk than the study.",
         )
-        if st.form_submit_button("Back up now"):
+        if st.form_submit_button("Back up now", type="primary"):
             if not typed.strip():
                 raise InputError("Type the folder that the backup should go to.")
             with st.spinner("Backing up. People can go on working."):
                 made = backup_study(study, _path(typed))
             _show(str(made), made.problems)
             study.set_setting(_FOLDER, str(made.path.parent))
+    backups = get_audit_log(study, action=audit.BACKUP).query("what == 'backup'")
+    st.caption(
+        f"The last backup: {next(iter(backups['at']), 'none')[:10]}. A backup has real names and "
+        "is not encrypted. Videos that were added by their path are not in it."
+    )
     with st.form("check", border=False), showing_errors():
         typed = st.text_input("Folder to search for moved videos", placeholder="Optional")
         if st.form_submit_button("Check the study"):

@@ -24,12 +24,15 @@ def source_layer(db: Database, source: str) -> int:
 
 
 def list_layers(study: Study, recording_id: int) -> pd.DataFrame:
-    """`name, person_id` by id, for the layers with work on a recording, the fullest first."""
+    """The layers with work on a recording, by id and the fullest first: `name, person_id`, and
+    how many `frames` and `ranges`."""
     return study.table(
         f"""
-        select id, {LAYER_NAME} as name, person_id from layers join (
-            select layer_id from seen_frames where recording_id = ?1
-            union all select layer_id from ranges where recording_id = ?1
+        select id, {LAYER_NAME} as name, person_id,
+            sum(is_frame) as frames, sum(not is_frame) as ranges
+        from layers join (
+            select layer_id, 1 as is_frame from seen_frames where recording_id = ?1
+            union all select layer_id, 0 from ranges where recording_id = ?1
         ) on layer_id = id group by id order by count(*) desc
         """,
         [int(recording_id)],

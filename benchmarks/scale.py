@@ -4,7 +4,7 @@
         [--sizes demo paper tenfold]
 
 The studies are made in FOLDER the first time, and each part runs on a copy. Processor time is in
-brackets: for a page, the server's. `fit`, `evaluate` and `paper` are timed as commands alone.
+brackets: for a page, the server's. The slowest calls are timed as commands alone.
 
 Left out is what takes its time from a video, a signal or a file, and not from the study: detecting,
 analysing, propagating, searching for masks, uploads, archives and clusters, scoring a file,
@@ -58,6 +58,7 @@ COMMANDS = f"""
     paper --source video --scheme loso --out paper
     check --quick
     backup --out backup.zip
+    restore backup.zip --study restored
     delete recording sim_A1 --yes
 """
 # From a small process, since a child's peak memory starts at its parent's.
@@ -74,7 +75,7 @@ def time_commands(study, is_wanted):
     for line in filter(is_wanted, ["--help", *map(str.strip, COMMANDS.strip().splitlines())]):
         words = [TRAINEE if word == "TRAINEE" else word for word in line.split()]
         command = [sys.executable, "-c", MEASURE, sys.executable, "-m", "surgiskill", *words]
-        command += ["--study", study.folder] * (line != "--help")
+        command += ["--study", study.folder] * (line != "--help" and "--study" not in words)
         done = subprocess.run(command, cwd=study.folder.parent, capture_output=True, text=True)
         if done.returncode:
             raise RuntimeError(done.stderr)
@@ -102,7 +103,6 @@ def list_calls(study):
         "export_table": [out / "ratings.csv"],
         "import_path": [out / "ratings.csv"],
         "export_key": [out / "key.csv"],
-        "backup_study": [out / "backup.zip"],
         "invite": ["Someone"],
         "adjudicate": [CLIP, {"score": 3}],
         "relabel_track": [CLIP, int(sk.get_tracks(study, CLIP)["track_id"].iloc[0]), "hook"],
@@ -127,10 +127,7 @@ def list_calls(study):
             study, out / "boxes", "coco", pictures=False
         ),
         **{name: partial(getattr(sk, name), study, *given) for name, given in arguments.items()},
-        "restore_study": lambda: sk.restore_study(out / "backup.zip", out / "restored"),
-        "check_study": lambda: sk.check_study(study, quick=True),
         "plan_deletion": lambda: sk.plan_deletion(study, person=RATERS[0]),
-        "delete": lambda: sk.delete(study, sk.plan_deletion(study, recordings=["sim_A1"])),
     }
 
 
@@ -186,6 +183,7 @@ def main(options):
         return not options.only or any(word in name for word in options.only)
 
     def run(measure, size, *arguments):
+        print(f"{time.strftime('%X')} {measure.__name__}, {size}", file=sys.stderr)
         with tempfile.TemporaryDirectory(dir=folder) as scratch:
             return measure(copy_study(sources[size], Path(scratch) / "study"), *arguments)
 

@@ -39,7 +39,7 @@ with st.container(horizontal=True):
     name = st.selectbox(
         "Clip",
         clips.index,
-        format_func=clips["title"].get,
+        format_func=clips["title"].to_dict().get,
         key="trial",
         bind="query-params",
         width=320,

@@ -91,7 +91,7 @@ def _show_review(study: Study, sheets: pd.DataFrame, kind: str) -> None:
             "Part",
             sheets.index,
             sheets.index.get_loc(waiting[0]) if waiting else None,
-            names.get,
+            names.to_dict().get,
             key=f"review {hash(tuple(names))}",  # a verdict moves on to the next
             placeholder="Nothing waits for review",
         )

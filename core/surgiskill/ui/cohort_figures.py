@@ -13,7 +13,9 @@ def learning_curves(
     cohort: pd.DataFrame, column: str, scale: list[float], chosen: list[str]
 ) -> go.Figure:
     """The `chosen` surgeons' scores with their intervals, over the median and middle half."""
-    band = cohort.groupby("attempt")[column].describe().query("count >= 3")
+    scores = cohort.groupby("attempt")[column]
+    band = pd.DataFrame({f"{q:.0%}": scores.quantile(q) for q in (0.25, 0.5, 0.75)})
+    band = band[scores.count() >= 3]
     quiet = {"x": band.index, "mode": "lines", "hoverinfo": "skip", "showlegend": False}
     traces = [
         go.Scatter(y=band["25%"], line_width=0, **quiet),

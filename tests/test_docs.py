@@ -59,11 +59,19 @@ def test_every_name_is_documented(page, names):
 def test_links_lead_somewhere():
     for page in PAGES:
         for path, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", read(page)):
-            headings = re.findall(r"^#+ (.*)", read(page.parent / path if path else page), re.M)
+            target = page.parent / path if path else page
+            assert target.is_file(), (page, path)
+            headings = re.findall(r"^#+ (.*)", read(target), re.M) if anchor else []
             assert not anchor or anchor in [plain_name(each).replace("_", "-") for each in headings]
 
 
-def test_the_examples_run(demo, tmp_path, monkeypatch, cli):
+def test_every_picture_is_small_and_shown_with_its_words():
+    shown = re.findall(r"!\[[^]]+\]\(pictures/(.*?)\)", "".join(map(read, PAGES)))
+    sizes = {path.name: path.stat().st_size for path in ROOT.glob("docs/pictures/*")}
+    assert set(shown) == set(sizes) and max(sizes.values()) < 80_000
+
+
+def test_the_examples_run(demo, tmp_path, monkeypatch, cli, capsys):
     monkeypatch.chdir(tmp_path)
     (tmp_path / "videos").mkdir()
     for place in ("case.mp4", "videos"):
@@ -74,3 +82,5 @@ def test_the_examples_run(demo, tmp_path, monkeypatch, cli):
     for page in PAGES:
         for code in re.findall(r"```python\n(.*?)```", read(page), re.S):
             exec(code, {})
+    printed = capsys.readouterr().out  # results read as words, and not as a dump of their fields
+    assert "Agreement on score" in printed and "Model 1 of clip_application" in printed

@@ -62,7 +62,8 @@ def test_links_lead_somewhere():
             target = page.parent / path if path else page
             assert target.is_file(), (page, path)
             headings = re.findall(r"^#+ (.*)", read(target), re.M) if anchor else []
-            assert not anchor or anchor in [plain_name(each).replace("_", "-") for each in headings]
+            names = [plain_name(each.replace("'", "")).replace("_", "-") for each in headings]
+            assert not anchor or anchor in names, (page, path)
 
 
 def test_every_picture_is_small_and_shown_with_its_words():

@@ -87,7 +87,7 @@ with status.container(horizontal=True, vertical_alignment="center"):
 if not are_stills and st.toggle("Watch it as raters get it now"):
     play_masked(study, recording_id, count)
 with st.expander(f"All recordings: {len(listed) - len(waiting)} of {len(listed)} confirmed"):
-    columns = {
+    columns: dict = {
         "searched": st.column_config.NumberColumn(format="percent", step=0.01),
         "confirmed_by": "confirmed by",
         "confirmed": "at (UTC)",

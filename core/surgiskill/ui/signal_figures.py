@@ -25,7 +25,7 @@ def paths_3d(signal: Signal) -> go.Figure:
     for i, (name, path) in enumerate(signal.tools().items()):
         x, y, z = np.pad(path[::step], [(0, 0), (0, 3 - path.shape[1])]).T.astype(np.float32)
         traces.append(go.Scatter3d(x=x, y=y, z=z, **_style(i, name)))
-    scene = {f"{axis}axis": {"title": f"{axis} (file's units)"} for axis in "xyz"}
+    scene: dict = {f"{axis}axis": {"title": f"{axis} (file's units)"} for axis in "xyz"}
     scene |= {"aspectmode": "data"}
     return make_figure(
         traces, "", "", 420, scene=scene | {"camera": {"eye": dict.fromkeys("xyz", 1.45)}}

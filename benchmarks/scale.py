@@ -1,6 +1,6 @@
 """Time pages, commands and functions on the demo, at the first paper's size, and at ten times that.
 
-    python benchmarks/scale.py FOLDER [--parts pages rating commands functions] [--only WORD ...]
+    python benchmarks/scale.py FOLDER [--parts pages rating functions commands] [--only WORD ...]
         [--sizes demo paper tenfold]
 
 The studies are made in FOLDER the first time, and each part runs on a copy. Processor time is in
@@ -36,7 +36,7 @@ sys.path.append(str(Path(__file__).parents[1] / "tests"))
 from browsing import launch
 
 SIZES = {"demo": 0, "paper": 1, "tenfold": 10}
-PARTS = ["pages", "rating", "commands", "functions"]
+PARTS = ["pages", "rating", "functions", "commands"]
 CLIP = "sim_B2"
 COMMANDS = f"""
     people list
@@ -197,12 +197,12 @@ def main(options):
         if "rating" in options.parts and (size := options.sizes[-1]) != "demo":
             print(f"\nRating, {size}:")
             run(time_rating, size, launch(playwright))
-    if "commands" in options.parts:
-        show("Command (s)", {size: run(time_commands, size, is_wanted) for size in sources})
     if "functions" in options.parts:
         sources["warm-up"] = find_study(folder, "demo")  # so that imports are not counted
         times = {size: run(time_functions, size, is_wanted) for size in ["warm-up", *options.sizes]}
         show("Function (s)", {size: times[size] for size in options.sizes})
+    if "commands" in options.parts:
+        show("Command (s)", {size: run(time_commands, size, is_wanted) for size in options.sizes})
 
 
 if __name__ == "__main__":

@@ -128,7 +128,7 @@ def _rate(study, page):
     waits, fresh = [], []
     for number in range(first, first + RATED):
         clip_on_screen(page, number)
-        page.wait_for_timeout(1000)  # the rater watches
+        page.wait_for_timeout(2000)  # the rater watches
         page.locator("video:visible").evaluate(NEXT_CLIP)
         page.keyboard.press("3")
         waits.append(page.evaluate("window.waited"))

@@ -113,7 +113,8 @@ def test_a_clip_is_analysed_on_its_own_frames_and_relabelled(study, tmp_path):
     import_path(study, make_video(tmp_path / "v.mp4", [scene(0.2 + i / 150)[0] for i in range(80)]))
     clip = surgiskill.cut_clip(study, 1, "part", 1.08, 2.08, surgeon="S")
     surgiskill.cut_clip(study, "v", "later", 2, 3)
-    assert surgiskill.list_clips(study)["surgeon"].fillna("").tolist() == ["", "S", "S"]
+    surgeons = surgiskill.list_clips(study).set_index("clip")["surgeon"]
+    assert surgeons.dropna().to_dict() == {"part": "S", "later": "S"}
     assert surgiskill.analyze_clips(study, ["part"]).clips == 1
     assert surgiskill.analyze_clips(study, ["part"]).clips == 0
     tracks = surgiskill.get_tracks(study, "part")

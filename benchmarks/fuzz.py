@@ -39,6 +39,7 @@ from starlette.exceptions import HTTPException
 from starlette.requests import Request
 
 import surgiskill
+from surgiskill import limits
 from surgiskill.errors import InputError
 from surgiskill.formats import archives, boxes, gestures, images, jigsaws, keyframes, manifest
 from surgiskill.formats.annotations import ranges
@@ -409,6 +410,7 @@ def work(name, seconds, number, folder, out):
     resource.setrlimit(resource.RLIMIT_DATA, (MEMORY_BYTES, MEMORY_BYTES))
     resource.setrlimit(resource.RLIMIT_CPU, (seconds + 60, seconds + 60))  # a hang outside Python
     signal.signal(signal.SIGPROF, hang)
+    limits.BOXES //= 20  # two keyframes can imply them all, which is slow but no hang
     warnings.simplefilter("ignore")
     seeds, (_, read), passed, tried = valid_files(name, folder), READERS[name], [], set()
     outcomes, finds, start = Counter(), set(), time.process_time()

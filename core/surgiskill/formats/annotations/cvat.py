@@ -154,18 +154,17 @@ def _find_gaps(shapes: list[_Shape], step: int, end: int) -> Iterator[tuple[_Sha
             )
 
 
-def _fill(shapes: list[_Shape], step: int, end: int) -> list[_Shape]:
+def _fill(shapes: list[_Shape], step: int, end: int) -> Iterator[_Shape]:
     """The visible shapes, and those between keyframes."""
-    found = [shape for shape in shapes if not shape.is_outside]
+    yield from (shape for shape in shapes if not shape.is_outside)
     for shape, after, between in _find_gaps(shapes, step, end):
+        details = shape.details | {"origin": PROPAGATED}
         for frame in between:
             share = (frame - shape.frame) / (after.frame - shape.frame)
             corners = [
                 a + (b - a) * share for a, b in zip(shape.corners, after.corners, strict=True)
             ]
-            details = shape.details | {"origin": PROPAGATED}
-            found.append(_Shape(frame, shape.place, corners, details, False, False))
-    return found
+            yield _Shape(frame, shape.place, corners, details, False, False)
 
 
 def _origin(element: Element) -> str:

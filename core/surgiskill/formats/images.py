@@ -32,7 +32,7 @@ def read_size(path: Path) -> tuple[int, int]:
             size = (image.height, image.width) if is_turned else image.size
     except Image.DecompressionBombError:
         size = (limits.SIDE_PX + 1,) * 2  # Pillow's own limit is higher still
-    except (OSError, ValueError, SyntaxError) as error:
+    except Exception as error:  # Pillow raises many kinds on a damaged header
         raise InputError(f"{path.name}: not a picture that can be read.") from error
     limits.check_sides(path.name, *size)
     return size

@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 # pip compiles on one core, and not the project itself. Some packages ship files that are not Python 3.
-COMPILE := $(BIN)/python -W ignore -m compileall -qq -j 0 .venv/lib core || true
+COMPILE := $(BIN)/python -W ignore -m compileall -qq -j 0 -x '/tests/' .venv/lib core || true
 
 .PHONY: run install test browser
 

@@ -29,6 +29,7 @@ from surgiskill.study.safekeeping import backups, snapshots
 from surgiskill.study.safekeeping.backups import backup_study
 from surgiskill.study.safekeeping.checking import check_study
 from surgiskill.study.safekeeping.restoring import restore_study
+from surgiskill.study.skill.remembering import last_change
 from surgiskill.video.covers import make_mask
 
 WORK = "select * from answers", "select * from ratings", "select * from clips"
@@ -135,7 +136,9 @@ def test_going_back_shows_raters_nothing_that_was_hidden_since(full, tmp_path):
     key = full.row("select key from assignments where position = 1")["key"]
     save_answer(full, rater, key, Answer(flags=[IDENTIFIABLE]), "flagged")
     for _ in range(2):
+        stamp = last_change(full)
         assert not restore_study(path, full.folder, replace=True).problems
+        assert last_change(full) != stamp  # or a server would go on showing the later scores
         assert read_mask(full, 1)["x2"].tolist() == [30]
         assert full.rows("select flag from flags") == [{"flag": IDENTIFIABLE}]
 

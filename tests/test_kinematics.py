@@ -209,7 +209,7 @@ def test_kinematics_without_video_on_every_page(trials, page):
 
         page.goto(surgiskill.invite(trials, "S1", "trainee"))
         page.goto(f"{address}/highlights?trial=t20")  # another surgeon's
-        expect(page.get_by_label("Clip", exact=True)).to_have_value("t4")
+        expect(page.get_by_label("Clip", exact=True)).to_have_value("t7")  # their own newest
         expect(page.locator(".legend li")).to_have_count(2)
         before = on_screen(page, ".stage")
         press(page, "Play")

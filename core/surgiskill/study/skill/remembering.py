@@ -34,8 +34,8 @@ def remember(
 def last_change(study: Study) -> tuple:
     """A stamp for all that a score can rest on. No write gets past the audit log."""
     sql = (
-        "select id, at from audit where action in (?, ?) and what != 'annotations' "
+        "select id, at from audit where action in (?, ?, ?) and what != 'annotations' "
         "order by id desc limit 1"
     )
     with study.read() as db:
-        return tuple(db.execute(sql, [audit.CHANGE, audit.DELETE]))
+        return tuple(db.execute(sql, [audit.CHANGE, audit.DELETE, audit.BACKUP]))  # a restore too

@@ -85,9 +85,8 @@ def _paper(study: Study, progress: Progress, task: str, **options: Any) -> str:
 
 
 def _train(study: Study, progress: Progress, detector_id: int) -> str:
-    from surgiskill.study.detection.detector_runs import (
-        run_training,  # keeps ONNX Runtime out of the server
-    )
+    # Here, to keep ONNX Runtime out of the server.
+    from surgiskill.study.detection.detector_runs import run_training
 
     run_training(study, detector_id, progress)
     return f"Detector {detector_id} is trained. Compare it on the Detector page."

@@ -15,7 +15,6 @@ _open = functools.cache(Study)
 
 
 def current_study() -> Study:
-
     return _open(os.environ[STUDY_VARIABLE])
 
 

@@ -9,6 +9,7 @@ from surgiskill.resources import ROOT
 from surgiskill.study import audit
 from surgiskill.study.annotation.sheets import own_sheets
 from surgiskill.study.people import RATER, RESEARCHER, Person
+from surgiskill.study.rating.assignments import is_in_a_round
 from surgiskill.ui.gate import Gate
 from surgiskill.ui.jobs import show_jobs
 from surgiskill.ui.launch import lifespan
@@ -30,8 +31,7 @@ def rater_pages(person: Person) -> list[str]:
     study = current_study()
     if not own_sheets(study, person):
         return ["rate"]
-    has_clips = study.row("select 1 from assignments where person_id = ? limit 1", [person.id])
-    return ["rate", "annotate"] if has_clips else ["annotate"]
+    return ["rate", "annotate"] if is_in_a_round(study, person) else ["annotate"]
 
 
 def make_pages(names: list[str]) -> list[st.Page]:

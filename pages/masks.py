@@ -5,7 +5,7 @@ import streamlit as st
 from surgiskill.study.privacy import mask_review
 from surgiskill.study.privacy.masks import count_frames
 from surgiskill.ui.jobs import is_active, start
-from surgiskill.ui.masks import edit_table, open_draft, show_frame
+from surgiskill.ui.masks import choose_frame, edit_table, open_draft, show_frame
 from surgiskill.ui.player.masks import play_masked
 from surgiskill.ui.session import current_person, literal, open_study, point_to, showing_errors
 
@@ -41,6 +41,11 @@ bar.button(
     on_click=st.session_state.update,
     args=[{"masked": following}],
 )
+left = int((listed["searched"] < 1).sum())
+if left > (not is_searched) and bar.button(
+    f"Search all {left:,} that are left", disabled=is_active("masks")
+):
+    start("masks", "Searching all recordings")
 
 status, pictures = st.container(), st.container()
 with st.container(horizontal=True, vertical_alignment="bottom"):
@@ -54,8 +59,8 @@ st.caption(
     "again, select its row and delete it."
 )
 with pictures, showing_errors():
-    frame = st.slider("Frame", 0, count - 1, key=f"frame {recording_id}") if count > 1 else 0
     mask = mask_review.check_mask(study, recording_id, draft.table)
+    frame = choose_frame(mask, count, f"frame {recording_id}") if count > 1 else 0
     if box := show_frame(study, recording_id, frame, mask, f"drag {recording_id} {draft.turn}"):
         draft.add(range(frame, frame + 1) if are_stills else range(count), box)
         st.rerun()

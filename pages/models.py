@@ -17,6 +17,7 @@ from surgiskill.skill.data import (
 from surgiskill.skill.report import (
     HOW_TO_READ,
     OUTDATED,
+    describe_baselines,
     describe_metrics,
     describe_model,
 )
@@ -103,6 +104,8 @@ if scores.attrs["outdated"]:
 st.subheader("Validation", anchor=False)
 st.caption(f"{stored.validation}.")
 st.table(describe_metrics(stored.metrics))
+if stored.model.beats_constant and (warning := describe_baselines(stored.metrics)):
+    st.warning(warning)
 st.caption(HOW_TO_READ)
 
 left, right = st.columns(2)

@@ -227,6 +227,8 @@ def test_a_served_study_is_backed_up_and_taken_back(full, videos, tmp_path, page
         assert rater.post("/api/rate", json=[edit]).json() == [{}]
     assert surgiskill.get_ratings(full)["score"].tolist() == [4, 5]
     (kept,) = (full.folder / "backups").iterdir()
+    with pytest.raises(InputError, match="only copy of the work"):
+        surgiskill.plan_deletion(full, person="C")
     assert not restore_study(kept, full.folder, replace=True).problems
     assert work(full) == now and later_file.exists()
 

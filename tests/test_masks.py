@@ -142,6 +142,10 @@ def test_a_name_in_file_name_metadata_audio_and_picture_reaches_no_rater(
         owner.goto(link)
         go(owner, "Masks")
         expect(owner.get_by_text("Nobody has confirmed it yet")).to_be_visible()
+        press(owner, "Next change")
+        first = get_mask(study, 1)[["start_frame", "end_frame"]].stack().loc[lambda x: x > 0].min()
+        expect(owner.get_by_test_id("stSliderThumbValue")).to_have_text(str(first))
+        expect(owner.get_by_role("button", name="Previous change")).to_be_enabled()
         area = ".js-plotly-plot .nsewdrag >> nth=0"
         drag(owner, point(owner, area, 0.6, 0.4), point(owner, area, 0.8, 0.6))
         expect(owner.get_by_text("Your changes apply once you confirm them")).to_be_visible()

@@ -206,7 +206,11 @@ def test_a_deleted_recording_leaves_no_byte_of_its_names(named, built):
         jobs.submit(named, "analyze", "Analysing both", clips=[1, 2])
         jobs.cancel(named, jobs.submit(named, "import", "Importing", paths=[f"{PATIENT}.mp4"]))
         leftovers = ["backups/before-m099.zip", "playback/.a.part", ".b.part/study.db"]
-        write_files(named.folder, dict.fromkeys(leftovers, PATIENT))
+        leftovers += [f"uploads/{16 * 'a'}/crashed.mp4", f"uploads/{16 * 'b'}/waiting.mp4"]
+        write_files(named.folder, dict.fromkeys(leftovers[:-1], PATIENT) | {leftovers[-1]: ""})
+        for name in leftovers[-2:]:
+            os.utime(named.folder / name, (0, 0))
+        jobs.submit(named, "import", "Importing", paths=leftovers[-1:])
         copies = {row["id"] for row in named.rows("select id from copies where recording_id = 2")}
 
         before, plan = dump(named), plan_deletion(named, recordings=[f"{PATIENT}_CLIP", STILL])
@@ -214,8 +218,8 @@ def test_a_deleted_recording_leaves_no_byte_of_its_names(named, built):
         delete(named, plan)
         assert words_in(named.folder) == {OTHER, RATER, SECOND, SURGEON}  # the last, in comments
     left = {path.stem for path in named.folder.glob("*/**/*.*")}
-    assert left == copies and named.rows("pragma foreign_key_check") == []
-    assert [job.title for job in jobs.open_jobs(named)] == ["Analysing both"]
+    assert left == copies | {"waiting"} and named.rows("pragma foreign_key_check") == []
+    assert {job.title for job in jobs.open_jobs(named)} == {"Analysing both", "Importing"}
     assert len(surgiskill.get_ratings(named)) == 2 and len(surgiskill.get_boxes(named)[1]) == 3
     assert sorted(entries(named, "recording", action="delete")) == [
         ["deleted recording 1"],

@@ -6,6 +6,8 @@ import surgiskill
 from making import dot, dump, make_video, write, write_signal
 from surgiskill import InputError, InputWarning, Signal, get_signal, import_path, read_signal
 from surgiskill.formats.gestures import read_gestures
+from surgiskill.study.annotation.sheets import own_sheets
+from surgiskill.study.people import add_person
 from surgiskill.study.signals import find_offset
 
 CLEAN = [[1.5, -2], [2.5, 0], [4, 1]]
@@ -114,7 +116,11 @@ def test_jigsaws_as_published_and_its_videos_later(study, jigsaws, cli):
         make_video(
             jigsaws / "video" / f"Knot_Tying_{name}.avi", frames=frames, fps=30, codec="mpeg4"
         )
+    person = add_person(study, "Ann")
+    surgiskill.create_batch(study, "Gestures", ["Ann"], kind="ranges", shared=0)
+    assert {len(sheet.frames) for sheet in own_sheets(study, person)} == {60, 150}
     notes = cli("import", jigsaws, "--study", study.folder)[2]
+    assert {len(sheet.frames) for sheet in own_sheets(study, person)} == {64, 90}
     assert "B002.txt: lasts 5.0 s, and its video 3.0 s" in notes and "B001" not in notes
     clips = surgiskill.list_clips(study)
     assert (

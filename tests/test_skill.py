@@ -16,7 +16,9 @@ from surgiskill.skill.data import feature_columns, find_groups
 from surgiskill.skill.fit import fit_regression
 from surgiskill.skill.metrics import summarise
 from surgiskill.skill.model import SkillModel
+from surgiskill.skill.report import describe_baselines
 from surgiskill.skill.validation import cross_validate, fit_with_interval, make_splits
+from surgiskill.ui.figures import against_ratings
 
 COLUMNS, SCALE = feature_columns(["clipper"]), (1, 5)
 SCHEMES = ["monte-carlo", "louo"]  # those that keep a surgeon on one side
@@ -46,6 +48,19 @@ def test_a_real_signal_beats_both_baselines(kind):
     metrics = summarise(cross_validate(simulate(), kind, SCALE), kind, SCALE)
     errors = metrics[metrics["metric"] == "mean_absolute_error"].set_index("model")
     assert errors.at[kind, "high"] < errors.loc[["constant", "duration"], "low"].min()
+    assert describe_baselines(metrics) == ""
+
+
+def test_a_model_that_clip_length_beats_is_reported():
+    clips = simulate().eval("truth = 1 + duration_s / 8 + truth / 2")
+    metrics = summarise(cross_validate(clips, "paper", SCALE), "paper", SCALE)
+    assert "length alone" in describe_baselines(metrics)
+
+
+def test_a_scatter_plot_of_many_clips_says_that_it_draws_some():
+    few, many = (against_ratings(simulate(n), "duration_s", "score") for n in (1000, 1001))
+    assert len(few.data[0].x) == len(many.data[0].x) == 1000
+    assert few.layout.title.text is None and "1,000 of 1,001" in many.layout.title.text
 
 
 people = st.lists(st.tuples(*[st.none() | st.integers(0, 30)] * 2), min_size=12, max_size=40)

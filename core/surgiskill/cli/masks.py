@@ -8,8 +8,7 @@ from typer import Argument, Option
 
 from surgiskill.cli.output import exit_if_any, progress_bar, show_table
 from surgiskill.cli.study import Folder
-from surgiskill.errors import InputError, describe
-from surgiskill.progress import each_with_progress
+from surgiskill.errors import InputError
 
 commands = typer.Typer(
     help="Burned-in text and stretches outside the body, which raters are not shown.",
@@ -24,17 +23,12 @@ def list_(
     search: Annotated[bool, Option("--search", help="First search all that is left.")] = False,
 ) -> None:
     """List the recordings, and the state of each one's mask."""
-    from surgiskill.study.privacy.mask_review import get_mask, list_masks
+    from surgiskill.study.privacy.mask_review import list_masks, search_masks
     from surgiskill.study.store import Study
 
-    study, problems = Study(folder), []
-    left = list_masks(study).query("searched < 1").index.tolist() if search else []
+    study = Study(folder)
     with progress_bar("Searching") as progress:
-        for recording_id, part in each_with_progress(left, progress):
-            try:
-                get_mask(study, recording_id, part)
-            except (InputError, OSError) as error:
-                problems.append(describe(error))
+        problems = search_masks(study, progress) if search else []
     if (listed := list_masks(study)).empty:
         print("The study has no video or stills.")
     else:

@@ -104,15 +104,15 @@ def fit(
 def _show_validation(
     study: "surgiskill.Study", metrics: "pd.DataFrame", features: "pd.DataFrame"
 ) -> None:
-    from surgiskill.skill.report import HOW_TO_READ, describe_metrics, errs_less
+    from surgiskill.skill.report import HOW_TO_READ, describe_baselines, describe_metrics
 
     show_table(describe_metrics(metrics))
     _say(HOW_TO_READ)
     print()
     if not features.empty:
         show_table(features)
-    if not errs_less(metrics):
-        print("In this validation the model did no better than always giving the same answer.")
+    if warning := describe_baselines(metrics):
+        _say(warning)
     if study.simulated:
         print(SIMULATED)
 

@@ -74,8 +74,7 @@ class SmallLearner:
         return [np.stack([crop.picture for crop in crops]), np.stack(targets)]
 
     def loss(self, batch: list) -> Tensor:
-        is_fast = self.device == "cuda" and torch.cuda.is_bf16_supported(including_emulation=False)
-        with torch.autocast(self.device, torch.bfloat16, enabled=is_fast):
+        with torch.autocast(self.device, torch.bfloat16, enabled=_has_bfloat16(self.device)):
             return self._loss(*self._move(batch))
 
     def _loss(self, pictures: Tensor, targets: Tensor) -> Tensor:
@@ -137,6 +136,13 @@ class SmallLearner:
 
     def _move(self, batch: list) -> list[Tensor]:
         return [torch.as_tensor(each).to(self.device, non_blocking=True) for each in batch]
+
+
+def _has_bfloat16(device: str) -> bool:
+    """Whether the hardware has it. Emulated, it is slower than float32."""
+    if device == "cuda":
+        return torch.cuda.is_bf16_supported(including_emulation=False)
+    return torch.cpu._is_avx512_bf16_supported()
 
 
 def _make_optimizer(learning: nn.Module, recipe: Recipe) -> torch.optim.Optimizer:

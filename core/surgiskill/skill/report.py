@@ -25,6 +25,7 @@ NO_SCORES = (
     "On surgeons left out, this model did not clearly beat always giving the same answer, so its "
     "scores are withheld."
 )
+_BASELINES = {"constant": "always giving the same answer", "duration": "the clip's length alone"}
 NOT_THE_TASK = ("other_task", "channels", "short")  # causes of a withheld score
 OUTDATED = "Ratings or tracks have changed since this model was fitted. Fit it again."
 
@@ -105,10 +106,12 @@ def describe_metrics(metrics: pd.DataFrame) -> pd.DataFrame:
     return pd.DataFrame(table).fillna("")
 
 
-def errs_less(metrics: pd.DataFrame) -> bool:
-    """Whether the first model's held-out error is below that of always answering the mean."""
-    if (accuracies := metrics[metrics["metric"] == "level_accuracy"]).size:
-        values = accuracies.set_index("model")["value"]
-        return bool(values.iloc[0] > values["constant"])
-    errors = metrics[metrics["metric"] == "mean_absolute_error"].set_index("model")["value"]
-    return bool(errors.iloc[0] < errors["constant"])
+def describe_baselines(metrics: pd.DataFrame) -> str:
+    """A warning if the first model did no better than a baseline, and else nothing."""
+    rows = metrics[metrics["metric"].isin(["mean_absolute_error", "level_accuracy"])]
+    errors = rows["value"].mask(rows["metric"] == "level_accuracy", 1 - rows["value"])
+    errors.index = rows["model"]
+    for name, words in _BASELINES.items():
+        if name != errors.index[0] and errors[name] <= errors.iloc[0]:
+            return f"In this validation the model did no better than {words}."
+    return ""

@@ -30,6 +30,10 @@ def copy_path(study: Study, copy_id: str) -> Path | None:
     return path if (path := _path(study, copy_id)).is_file() else None
 
 
+def recording_of(study: Study, copy_id: str) -> int:
+    return study.rows("select recording_id from copies where id = ?", [copy_id])[0]["recording_id"]
+
+
 def find_playback(
     study: Study, recording_id: int, frames: range, *, masked: bool = True
 ) -> str | None:

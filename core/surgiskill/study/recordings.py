@@ -178,7 +178,8 @@ def store_recording(
     recording_id = into or db.table("recordings").insert(row).last_pk
     if into:
         db.table("recordings").update(into, row)
-        _retime_clips(db, into, recording.timeline)
+        for table in ("clips", "sheets"):
+            _retime(db, table, into, recording.timeline)
     db.table("videos").insert({"recording_id": recording_id, **_video_row(recording)})
     for position, part in enumerate(recording.parts):
         place = {"recording_id": recording_id, "position": position}
@@ -222,13 +223,13 @@ def _video_row(recording: Recording) -> dict:
     }
 
 
-def _retime_clips(db: Database, recording_id: int, timeline: Timeline) -> None:
+def _retime(db: Database, table: str, recording_id: int, timeline: Timeline) -> None:
     """From a signal's frames to its new video's."""
     sql = (
-        "select id, start_s, end_s, end_frame = frames from clips "
+        f"select id, start_frame / hz, end_frame / hz, end_frame = frames from {table} "
         "join signals using (recording_id) where recording_id = ?"
     )
-    for clip_id, start_s, end_s, is_last in db.execute(sql, [recording_id]).fetchall():
+    for row_id, start_s, end_s, is_last in db.execute(sql, [recording_id]).fetchall():
         start, end = (
             timeline.frame_at(start_s),
             len(timeline.times) if is_last else timeline.frame_at(end_s),
@@ -236,7 +237,7 @@ def _retime_clips(db: Database, recording_id: int, timeline: Timeline) -> None:
         if start >= end:
             raise InputError("The video is too short for the clips of its signal.")
         times = {"start_s": timeline.time_at(start), "end_s": timeline.time_at(end)}
-        db.table("clips").update(clip_id, {"start_frame": start, "end_frame": end, **times})
+        db.table(table).update(row_id, {"start_frame": start, "end_frame": end, **times})
 
 
 def save_upload(study: Study, name: str, content: IO[bytes]) -> Path:

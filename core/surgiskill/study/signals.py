@@ -138,9 +138,9 @@ def store_signal(
     ).fetchone()
     if known and known[0] != kept.digest:
         raise InputError(f"Its video already has another signal than {path.name}.")
-    if known and known[1] != kept.hz:  # a rate is put right
+    for table in ("clips", "sheets") if known and known[1] != kept.hz else ():  # a rate put right
         db.execute(
-            "update clips set start_s = start_frame / ?1, end_s = end_frame / ?1 "
+            f"update {table} set start_s = start_frame / ?1, end_s = end_frame / ?1 "
             "where recording_id = ?2 and ?2 not in (select recording_id from videos)",
             [kept.hz, recording_id],
         )

@@ -26,6 +26,7 @@ from surgiskill.study.importing import import_path
 from surgiskill.study.motion.analyzing import analyze_clips
 from surgiskill.study.motion.operations import analyze_operation
 from surgiskill.study.privacy import masks
+from surgiskill.study.privacy.mask_review import search_masks
 from surgiskill.study.recordings import drop_upload_if_unused
 from surgiskill.study.skill.comparisons import compare_features
 from surgiskill.study.skill.publishing import export_paper, paper_path
@@ -122,6 +123,12 @@ def _mask(study: Study, progress: Progress, recording_id: int) -> str:
     return ""
 
 
+def _masks(study: Study, progress: Progress) -> str:
+    if problems := search_masks(study, progress):
+        raise Failed(problems)
+    return ""
+
+
 def _round(study: Study, progress: Progress, round_id: int) -> str:
     if problems := copies.make_round_playback(study, round_id, progress):
         raise Failed(problems)
@@ -153,10 +160,12 @@ WORK: dict[str, Callable[..., str]] = {
     "round": _round,
     "overlay": _overlay,
     "mask": _mask,
+    "masks": _masks,
 }
 # Someone is waiting for a playback copy or an upload, so those never queue behind the rest.
 LANES = [
     *(["playback"], ["round"], ["overlay", "mask"], ["train", "gestures"], ["upload"]),
+    ["masks"],
     ["import", "export", "analyze", "operation", "fit", "paper", "compare", "suggest"],
 ]
 

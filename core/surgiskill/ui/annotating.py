@@ -5,15 +5,14 @@ import streamlit as st
 from surgiskill.labels import KINDS
 from surgiskill.study.annotation import labels
 from surgiskill.study.annotation.drawn import get_frames
-from surgiskill.study.annotation.layers import list_layers, person_layer
+from surgiskill.study.annotation.layers import list_layers, open_own_layer
 from surgiskill.study.annotation.range_clips import make_clips
 from surgiskill.study.annotation.ranges import get_ranges
-from surgiskill.study.annotation.sheets import BOXES, OPEN, RETURNED, Sheet, open_sheet
+from surgiskill.study.annotation.sheets import BOXES, OPEN, RETURNED, Sheet, list_places, open_sheet
 from surgiskill.study.clips import get_clip
 from surgiskill.study.copies import ask_for_playback
 from surgiskill.study.people import Person
 from surgiskill.study.pictures import list_folders
-from surgiskill.study.recordings import list_recordings
 from surgiskill.study.store import Study
 from surgiskill.ui.jobs import start
 from surgiskill.ui.player.annotating import annotate
@@ -27,7 +26,7 @@ STATE_WORDS = {"open": "to do", "submitted": "handed in", "returned": "sent back
 
 def show_sheet(study: Study, person: Person, kind: str) -> None:
     """Any clip, video or folder, in the researcher's own layer or another's."""
-    if not (places := _list_places(study, kind)):
+    if not (places := list_places(study, kind)):
         more = "a folder of pictures" if kind == BOXES else "kinematics"
         point_to("study", f"There is nothing to annotate yet. Add videos, or {more}.")
         return
@@ -45,23 +44,6 @@ def show_sheet(study: Study, person: Person, kind: str) -> None:
     annotate(study, open_sheet(study, layer_id, *chosen), kind, rate_hz, seek)
     if kind != BOXES:
         _offer_clips(study)
-
-
-def _list_places(study: Study, kind: str) -> dict[str, tuple[int, range]]:
-    """The recording and frames of each clip, and of whole recordings that no clip spans."""
-    clips = study.rows(
-        "select name, recording_id, start_frame, end_frame from clips "
-        "where recording_id in (select recording_id from videos) "
-        "or (? and recording_id in (select recording_id from signals)) order by folded_name",
-        [kind != BOXES],
-    )
-    places = {name: (i, range(start, end)) for name, i, start, end in map(dict.values, clips)}
-    wholes, spanned = [("whole video", list_recordings(study))], set(places.values())
-    for noun, table in wholes + [("pictures", list_folders(study))] * (kind == BOXES):
-        for row in table.itertuples():
-            if (place := (row.Index, range(row.frames))) not in spanned:
-                places[f"{row.name} ({noun} {row.Index})"] = place
-    return places
 
 
 def _open_frame(study: Study, places: dict, recording_id: int, frame: int) -> int:
@@ -85,8 +67,7 @@ def _choose_layer(
     """The person's own, or a file's where only that has this kind of work. Others' on request."""
     layers = list_layers(study, recording_id)
     if (own := st.session_state.get("own layer")) is None:
-        with study.write() as db:
-            own = st.session_state["own layer"] = person_layer(db, person)
+        own = st.session_state["own layer"] = open_own_layer(study, person)
     names = {own: "Mine"} | layers["name"].drop(own, errors="ignore").to_dict()
     used = layers[layers["frames" if kind == BOXES else "ranges"] > 0]
     files = used.index[used["person_id"].isna()]

@@ -71,6 +71,20 @@ def edit_table(draft: Draft, recording_id: int) -> None:
     )
 
 
+def choose_frame(mask: pd.DataFrame, count: int, key: str) -> int:
+    """By a slider, or by jumping to where a cover starts or has just ended."""
+    with st.container(horizontal=True, vertical_alignment="bottom"):
+        frame = st.slider("Frame", 0, count - 1, key=key)
+        changes = np.setdiff1d(mask[list(SPAN)], count)
+        for name, found in [
+            ("Previous change", changes[changes < frame][-1:].tolist()),
+            ("Next change", changes[changes > frame][:1].tolist()),
+        ]:
+            moved = dict(zip([key], found, strict=False))
+            st.button(name, disabled=not moved, on_click=st.session_state.update, args=[moved])
+    return frame
+
+
 def show_frame(
     study: Study, recording_id: int, frame: int, mask: pd.DataFrame, key: str
 ) -> list[float] | None:

@@ -5,8 +5,9 @@ from typing import cast
 
 from surgiskill.gestures import colour_gestures, describe_gesture
 from surgiskill.labels import COLOURS, GESTURE, INSTRUMENT, colour_of
+from surgiskill.study.annotation.contents import read_boxes, read_checked, read_ranges
 from surgiskill.study.annotation.following import MAX_GAP_S
-from surgiskill.study.annotation.ranges import TIMED
+from surgiskill.study.annotation.labels import read_labels
 from surgiskill.study.annotation.sheets import RANGES, Sheet, frames_to_do
 from surgiskill.study.signals import Kept, whole_signal
 from surgiskill.study.skill.gestures import LEAST_PIECE_S, predict_recording
@@ -16,29 +17,22 @@ from surgiskill.video.timeline import check_rate
 
 
 def describe_sheet(study: Study, sheet: Sheet, kind: str, rate_hz: float) -> dict:
-    """Its ranges, or else its boxes and frames. Rows are lists, since there can be 100,000."""
+    """Its ranges, or else its boxes and frames."""
     check_rate(rate_hz)
-    where = "where recording_id = ? and layer_id = ?"
-    inside = f"{where} and frame between {sheet.frames.start} and {sheet.frames.stop - 1}"
-    inside += f" and frame in ({', '.join(map(str, sheet.picked))})" if sheet.picked else ""
-    box = "key, frame, label_id, track_id, occluded, origin, x1, y1, x2, y2"
-    with study.read() as db:
-        if kind == RANGES:
-            sql = f"select key, label_id, start_s, end_s from ({TIMED}) {where}"
-            return {"ranges": db.execute(sql, sheet.place).fetchall()} | _predictions(study, sheet)
-        checked = db.execute(f"select frame from seen_frames {inside} and is_checked", sheet.place)
-        return {
-            "checked": [frame for (frame,) in checked],
-            "boxes": db.execute(f"select {box} from drawn_boxes {inside}", sheet.place).fetchall(),
-            "to_do": frames_to_do(study, sheet, rate_hz).tolist(),
-            "max_gap_s": MAX_GAP_S,
-        }
+    if kind == RANGES:
+        return {"ranges": read_ranges(study, sheet)} | _predictions(study, sheet)
+    return {
+        "checked": read_checked(study, sheet),
+        "boxes": read_boxes(study, sheet),
+        "to_do": frames_to_do(study, sheet, rate_hz).tolist(),
+        "max_gap_s": MAX_GAP_S,
+    }
 
 
 def _predictions(study: Study, sheet: Sheet) -> dict:
     found = predict_recording(study, sheet.recording_id, sheet.frames)
-    sql = "select name, id from labels where kind = ? order by is_removed desc, id desc"
-    ids = {row["name"]: row["id"] for row in study.rows(sql, [GESTURE])}
+    rows = sorted(read_labels(study), key=lambda row: row["is_removed"])
+    ids = {row["name"]: row["id"] for row in reversed(rows) if row["kind"] == GESTURE}
     note = found.attrs["missing"] and f"No gestures are predicted: {found.attrs['missing']}."
     return {
         "predicted": [
@@ -60,7 +54,7 @@ def describe_signal(study: Study, sheet: Sheet) -> dict:
 
 def describe_labels(study: Study) -> list[dict]:
     """All of them, since old work can have any. Those `offered` can be given to new work."""
-    rows = study.rows("select id, kind, name, is_removed from labels order by id")
+    rows = read_labels(study)
     gestures = colour_gestures(row["name"] for row in rows if row["kind"] == GESTURE)
     spare, labels = list(COLOURS.values()), []
     colours: dict[tuple[str, str], str] = {}

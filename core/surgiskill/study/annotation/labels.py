@@ -31,6 +31,11 @@ def list_vocabulary(study: Study) -> pd.DataFrame:
     ).astype({"is_removed": bool})
 
 
+def read_labels(study: Study) -> list[dict]:
+    """`id, kind, name, is_removed`, oldest first. Merged labels share a name."""
+    return study.rows("select id, kind, name, is_removed from labels order by id")
+
+
 def add_label(study: Study, kind: str, name: str) -> None:
     """Offer a new label, or a removed one again."""
     with study.write() as db:

@@ -18,6 +18,11 @@ def person_layer(db: Database, person: Person) -> int:
     return _layer(db, "person_id", person.id)
 
 
+def open_own_layer(study: Study, person: Person) -> int:
+    with study.write() as db:
+        return person_layer(db, person)
+
+
 def source_layer(db: Database, source: str) -> int:
     """The layer of what is imported under this name, usually a file's."""
     return _layer(db, "source", source)

@@ -12,8 +12,9 @@ import numpy as np
 from sqlite_utils import Database
 
 from surgiskill.study.people import RATER, RESEARCHER, Person
+from surgiskill.study.pictures import list_folders
 from surgiskill.study.rating.assignments import FLAGGED
-from surgiskill.study.recordings import get_recording
+from surgiskill.study.recordings import get_recording, list_recordings
 from surgiskill.study.signals import whole_signal
 from surgiskill.study.store import Study
 from surgiskill.video.timeline import Timeline
@@ -77,6 +78,23 @@ def own_sheets(study: Study, person: Person) -> list[Sheet]:
     """What batches have given the person, in order."""
     sql = f"{_SHEETS} where person_id = ? and batch_id is not null order by sheets.id"
     return [_sheet(row) for row in study.rows(sql, [person.id]) if _may_open(person, row, False)]
+
+
+def list_places(study: Study, kind: str) -> dict[str, tuple[int, range]]:
+    """Where a sheet can be opened: each clip, and whole recordings that no clip spans."""
+    clips = study.rows(
+        "select name, recording_id, start_frame, end_frame from clips "
+        "where recording_id in (select recording_id from videos) "
+        "or (? and recording_id in (select recording_id from signals)) order by folded_name",
+        [kind != BOXES],
+    )
+    places = {name: (i, range(start, end)) for name, i, start, end in map(dict.values, clips)}
+    wholes, spanned = [("whole video", list_recordings(study))], set(places.values())
+    for noun, table in wholes + [("pictures", list_folders(study))] * (kind == BOXES):
+        for row in table.itertuples():
+            if (place := (row.Index, range(row.frames))) not in spanned:
+                places[f"{row.name} ({noun} {row.Index})"] = place
+    return places
 
 
 def open_sheet(study: Study, layer_id: int, recording_id: int, frames: range) -> str:

@@ -9,10 +9,10 @@ import pandas as pd
 from sqlite_utils import Database
 
 from surgiskill.boxes import XYXY
-from surgiskill.errors import InputError
+from surgiskill.errors import InputError, describe
 from surgiskill.files import remove
 from surgiskill.formats.tables import read_table
-from surgiskill.progress import Progress, no_progress
+from surgiskill.progress import Progress, each_with_progress, no_progress
 from surgiskill.study.copies import ask_for_playback, drop_outdated
 from surgiskill.study.exchange.exporting import FORMATS, export_path
 from surgiskill.study.exchange.sources import Sources
@@ -64,6 +64,17 @@ def get_mask(study: Study, recording: int | str, progress: Progress = no_progres
     recording_id = _find(study, recording)
     masks.find_mask(study, recording_id, progress=progress)
     return masks.read_mask(study, recording_id)
+
+
+def search_masks(study: Study, progress: Progress = no_progress) -> list[str]:
+    """Search all that is left of every recording. Gives a line for each that cannot be read."""
+    left, problems = list_masks(study).query("searched < 1").index.tolist(), []
+    for recording_id, part in each_with_progress(left, progress):
+        try:
+            masks.find_mask(study, recording_id, progress=part)
+        except (InputError, OSError) as error:
+            problems.append(describe(error))
+    return problems
 
 
 def mask_version(study: Study, recording_id: int) -> str:

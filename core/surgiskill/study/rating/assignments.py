@@ -51,6 +51,10 @@ class Queue:
     total: int
 
 
+def is_in_a_round(study: Study, person: Person) -> bool:
+    return bool(study.row("select 1 from assignments where person_id = ? limit 1", [person.id]))
+
+
 def get_queue(study: Study, person: Person) -> Queue:
     """The person's next clips. One whose video cannot be made is passed over."""
     values = _values(study, person)

@@ -12,7 +12,7 @@ from surgiskill.errors import InputError
 from surgiskill.features.channels import STATISTICS
 from surgiskill.skill.data import LINKS
 from surgiskill.skill.model import SkillModel
-from surgiskill.skill.report import describe_metrics, describe_model
+from surgiskill.skill.report import describe_baselines, describe_metrics, describe_model
 from surgiskill.study.clips import find_task
 from surgiskill.study.store import Study
 from surgiskill.words import fold
@@ -50,7 +50,8 @@ class StoredModel:
     def __repr__(self) -> str:
         title = f"Model {self.id} of {self.task}, {self.target} from {self.source}"
         metrics = describe_metrics(self.metrics).to_string()
-        return f"{title}: {self.validation}.\n\n{metrics}\n\n{describe_model(self.model)}"
+        verdict = f"{describe_model(self.model)} {describe_baselines(self.metrics)}".strip()
+        return f"{title}: {self.validation}.\n\n{metrics}\n\n{verdict}"
 
     @property
     def chosen(self) -> Chosen:

@@ -9,6 +9,7 @@ from surgiskill.labels import COLOURS, colour_of
 from surgiskill.study import audit
 from surgiskill.study.access import may_see_clip, may_see_copy
 from surgiskill.study.clips import get_clip
+from surgiskill.study.copies import recording_of
 from surgiskill.study.motion.analyses import find_analysis, get_camera, get_tracks, relabel_track
 from surgiskill.study.people import RESEARCHER, TRAINEE
 from surgiskill.study.recordings import get_recording
@@ -23,10 +24,8 @@ def video(request: Request) -> Response:
     name = "overlay.mp4" if "download" in request.query_params else None
     study = current_study()
     response = send_copy(copy_id if may_see_copy(study, person, copy_id) else None, name)
-    (copy,) = study.rows("select recording_id from copies where id = ?", [copy_id])
-    audit.record(
-        study, audit.EXPORT if name else audit.VIEW, "video", recording=copy["recording_id"]
-    )
+    action = audit.EXPORT if name else audit.VIEW
+    audit.record(study, action, "video", recording=recording_of(study, copy_id))
     return response
 
 

@@ -14,6 +14,7 @@ from surgiskill.study.exchange.sources import Sources
 from surgiskill.study.motion.traces import forget_measures
 from surgiskill.study.privacy.deleting import files, models, people
 from surgiskill.study.privacy.deleting.rows import among, column, follow, unused, wipe_free_space
+from surgiskill.study.safekeeping.snapshots import BACKUPS
 from surgiskill.study.store import Study
 from surgiskill.words import count, some
 
@@ -130,6 +131,11 @@ def _plan(
     with_models: bool,
 ) -> tuple[Deletion, dict[str, str]]:
     """Also the condition for each table's rows that go."""
+    for path in (study.folder / BACKUPS).glob("before-restore-*.zip"):
+        raise InputError(
+            f"{BACKUPS}/{path.name}: is the only copy of the work that a restore replaced, and may "
+            "hold what is to be deleted. Delete it, or move it out of the study, first."
+        )
     who = people.find_someone(study, db, person) if person else None
     roots = {"recordings": among("id", ids)}
     if who:

@@ -3,28 +3,35 @@ BIN := .venv/bin
 # pip compiles on one core, and not the project itself. Some packages ship files that are not Python 3.
 COMPILE := $(BIN)/python -W ignore -m compileall -qq -j 0 -x '/tests/' .venv/lib core || true
 
-.PHONY: run install test browser
+# pip, apt and mypy each use one core.
+MAKEFLAGS += --jobs=2
+
+.PHONY: run install test lint pytest browser system
 
 run: .venv/app-installed
 	$(BIN)/surgiskill demo $(if $(PORT),--port $(PORT))
 
 install: .venv/all-installed
 
-test: install browser
+test: system lint pytest
+
+lint: install
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+pytest: install browser
 	$(BIN)/pytest --numprocesses 2 --dist worksteal
 
 # The page tests use the Chromium on PATH. Without one, Debian's or Playwright's is installed.
+browser: system install
+	@command -v chromium >/dev/null || $(BIN)/playwright install chromium
+
 # strace lets a test see the server's connections; that test is skipped without it.
-browser: install
-	@command -v chromium >/dev/null \
-	|| { [ "$$(id -u)" = 0 ] && apt-get update -qq && apt-get install -y -qq chromium; } \
-	|| $(BIN)/playwright install chromium
-	@command -v strace >/dev/null || [ "$$(id -u)" != 0 ] \
-	|| { apt-get update -qq && apt-get install -y -qq strace; }
+system:
+	@{ command -v chromium && command -v strace; } >/dev/null || [ "$$(id -u)" != 0 ] \
+	|| { apt-get update -qq && apt-get install -y -qq chromium strace; } || true
 
 $(BIN)/pip:
 	$(PYTHON) -m venv .venv

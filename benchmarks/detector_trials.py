@@ -2,7 +2,7 @@
 
     python benchmarks/detector_trials.py m2cai16-tool-locations --out DIR [TRIAL ...]
 
-A base model is trained first, and each trial goes on from it. The same command resumes.
+A trial that goes on from another, or imitates it, trains that one first. The same command resumes.
 """
 
 import argparse
@@ -15,8 +15,16 @@ import pandas as pd
 from detector_data import LEFT_OUT, TRAINING, VALIDATION, robustness, tables
 
 from surgiskill import Detector
-from surgiskill.detect.recipes import FROM_SCRATCH, NEAR, STARTER, WIDE
-from surgiskill.training import fit_detector, fit_phases, read_samples
+from surgiskill.detect.recipes import (
+    FROM_SCRATCH,
+    NEAR,
+    STARTER,
+    STUDENT,
+    TEACHER,
+    WIDE,
+    Variation,
+)
+from surgiskill.training import fit_phases
 
 BASE = replace(STARTER[0], epochs=25)
 SHORT = replace(FROM_SCRATCH, epochs=10, learning_rate=7e-4)
@@ -26,16 +34,26 @@ def close(**shares):
     return replace(SHORT, variation=replace(NEAR, **shares))
 
 
+def like_base(recipe, **changes):
+    return replace(recipe, crops=None, batch=BASE.batch, variation=BASE.variation, **changes)
+
+
+# Each trial's start, or None for the backbone's own weights, and its recipe.
 TRIALS = {
-    "longer": replace(SHORT, epochs=6),
-    "close": close(),
-    "seed": replace(close(), seed=1),
-    "turn": close(turn=0.25),
-    "keep": replace(close(turn=0.25), keep=0.3),
-    "light": close(colour=0.5, dim=0.15, blur=0.3),
-    "cover": close(cover=0.2, empty=0.06),
-    "paste": close(paste=0.5),
-    "wide": replace(SHORT, epochs=7, variation=WIDE),
+    "base": (None, BASE),
+    "longer": ("base", replace(SHORT, epochs=6)),
+    "close": ("base", close()),
+    "seed": ("base", replace(close(), seed=1)),
+    "turn": ("base", close(turn=0.25)),
+    "keep": ("base", replace(close(turn=0.25), keep=0.3)),
+    "light": ("base", close(colour=0.5, dim=0.15, blur=0.3)),
+    "cover": ("base", close(cover=0.2, empty=0.06)),
+    "paste": ("base", close(paste=0.5)),
+    "wide": ("base", replace(SHORT, epochs=7, variation=WIDE)),
+    "large": (None, replace(BASE, pixels=416 * 256, variation=Variation(crop=(320, 256)))),
+    "resnet18": (None, replace(BASE, backbone="resnet18.a1_in1k")),
+    "teacher": (None, like_base(TEACHER, epochs=8)),
+    "taught": ("teacher", like_base(STUDENT, epochs=25, learning_rate=BASE.learning_rate)),
 }
 
 
@@ -44,19 +62,20 @@ def judge(model, folder):
     return {**table["mean"], "harder": table["mean"].drop("clean").mean(), **table.loc["clean"]}
 
 
-def main(folder, out, names):
-    pictures, boxes = tables(folder, TRAINING, LEFT_OUT)
-    base = out / "base.onnx"
-    for name in ["base", *names]:
-        model, result, started = out / f"{name}.onnx", out / f"{name}.json", time.process_time()
-        if result.exists():
-            continue
-        if name != "base":
-            fit_detector(read_samples(pictures, boxes), model, TRIALS[name], start=base)
-        elif not base.exists():
-            fit_phases(pictures, boxes, base, [BASE])
-        cpu_min = (time.process_time() - started) / 60
+def run_trial(name, folder, out):
+    model, result = out / f"{name}.onnx", out / f"{name}.json"
+    if not result.exists():
+        first, recipe = TRIALS[name]
+        start, began = first and run_trial(first, folder, out), time.process_time()
+        fit_phases(*tables(folder, TRAINING, LEFT_OUT), model, [recipe], start=start)
+        cpu_min = (time.process_time() - began) / 60
         result.write_text(json.dumps({"cpu_min": cpu_min, **judge(model, folder)}))
+    return model
+
+
+def main(folder, out, names):
+    for name in names:
+        run_trial(name, folder, out)
     results = {path.stem: json.loads(path.read_text()) for path in sorted(out.glob("*.json"))}
     print(pd.DataFrame(results).T.round(3).to_string())
 

@@ -16,10 +16,10 @@ from playwright.sync_api import expect
 expect.set_options(timeout=60_000)
 
 
-def launch(playwright):
-    quiet = ["--disable-background-networking", "--disable-component-update", "--disable-quic"]
-    quiet.append("--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1")
-    return playwright.chromium.launch(executable_path=shutil.which("chromium"), args=quiet)
+def launch(playwright, *flags):
+    flags += ("--disable-background-networking", "--disable-component-update", "--disable-quic")
+    flags += ("--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",)
+    return playwright.chromium.launch(executable_path=shutil.which("chromium"), args=flags)
 
 
 def free_port():

@@ -59,7 +59,8 @@ def cli(capsys):
 @pytest.fixture(scope="module")
 def browser():
     with sync_playwright() as playwright:
-        yield launch(playwright)
+        # These pages close before optimising their scripts has paid off.
+        yield launch(playwright, "--disable-gpu", "--js-flags=--no-opt --no-maglev")
 
 
 @pytest.fixture

@@ -25,11 +25,11 @@ from surgiskill.study.pictures import read_frames
 from surgiskill.study.privacy.masks import read_mask
 from surgiskill.study.rating.assignments import save_answer
 from surgiskill.study.recordings import get_recording, save_upload
+from surgiskill.study.remembering import last_change
 from surgiskill.study.safekeeping import backups, snapshots
 from surgiskill.study.safekeeping.backups import backup_study
 from surgiskill.study.safekeeping.checking import check_study
 from surgiskill.study.safekeeping.restoring import restore_study
-from surgiskill.study.skill.remembering import last_change
 from surgiskill.video.covers import make_mask
 
 WORK = "select * from answers", "select * from ratings", "select * from clips"

@@ -3,8 +3,9 @@ import numpy as np
 import onnx
 import pandas as pd
 import pytest
+from PIL import ExifTags, Image
 
-from surgiskill import Detector
+from surgiskill import Detector, InputError, detect_boxes
 from surgiskill.boxes import iou
 from surgiskill.detect.augment import augment
 from surgiskill.detect.calibrate import UNCALIBRATED, calibrate, fit_calibration
@@ -27,6 +28,18 @@ def test_the_starter_detector_is_small_and_knows_eight_instruments():
 @pytest.mark.parametrize("shade", [0, 128, 255])
 def test_a_blank_picture_has_no_instrument(shade):
     assert Detector().find(np.full((480, 640, 3), shade, np.uint8)) == []
+
+
+@pytest.mark.filterwarnings("ignore:::PIL.TiffImagePlugin")
+def test_a_picture_with_a_damaged_tag_is_refused(tmp_path):
+    tags, path = Image.Exif(), tmp_path / "a.jpg"
+    tags[ExifTags.Base.Orientation] = 6
+    Image.new("RGB", (8, 8)).save(path, exif=tags)
+    assert detect_boxes(path).empty
+    entry = bytes.fromhex("0112 0003 0000")  # then the number of its values
+    path.write_bytes(path.read_bytes().replace(entry + b"\0\1\0\6", entry + b"\x5e\1\0\6"))
+    with pytest.raises(InputError, match="not a picture"):
+        detect_boxes(path)
 
 
 def test_black_borders_do_not_change_what_is_found():

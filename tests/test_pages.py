@@ -1,5 +1,6 @@
 """The app as people use it: a real server with its worker, in Chromium."""
 
+import re
 import socket
 from fractions import Fraction
 
@@ -132,11 +133,18 @@ def test_the_player_names_the_frame_that_it_shows(study, page, tmp_path):
     for name, kind in kinds.items():
         surgiskill.import_path(study, make_video(tmp_path / name, frames=90, **kind))
     surgiskill.cut_clip(study, get_clip(study, "29.97-b").recording_id, "part", 0.2, 2.9)
-    with serving(study) as (_, address, link):
+    clips = [get_clip(study, name) for name in surgiskill.list_clips(study)["clip"]]
+    for clip in clips:
+        copies.make_playback(study, clip.recording_id, clip.frames, masked=False)
+    with serving(study) as (_, _, link):
         page.goto(link)
-        for name in surgiskill.list_clips(study)["clip"]:
-            first = get_clip(study, name).frames.start
-            page.goto(f"{address}/tracking?clip={name}")
+        go(page, "Tracking")
+        for clip in clips:
+            copy = copies.find_playback(study, clip.recording_id, clip.frames, masked=False)
+            name, first = clip.name, clip.frames.start
+            page.get_by_label("Clip", exact=True).fill(name)
+            page.get_by_role("option", name=name, exact=True).click()
+            expect(page.locator("video")).to_have_attribute("src", re.compile(copy))
             for index in (67, 14, 29):
                 seek(page, index, first + index)
                 assert number_of(on_screen(page, ".stage")) == first + index, name

@@ -143,6 +143,16 @@ def test_clips_can_be_edited_and_removed(study, video):
     assert list_clips(study).empty and video.exists()
 
 
+def test_a_list_follows_the_study_and_not_its_readers(study, video):
+    import_path(study, video, surgeon="A")
+    clips = list_clips(study)
+    clips.loc[1, "surgeon"] = "scribbled"
+    assert list_clips(study).at[1, "surgeon"] == "A"
+    for name in "BC":  # within one second, and as another process would
+        edit_clips(Study(study.folder), {1: {"surgeon": name}})
+        assert list_clips(study).at[1, "surgeon"] == name
+
+
 def test_concurrent_writers_lose_nothing(study):
     def add(_):
         with study.write() as db:

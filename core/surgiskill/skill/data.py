@@ -141,7 +141,9 @@ def find_groups(clips: pd.DataFrame) -> np.ndarray:
     rows, keys, size = [np.empty(0, int)], [np.empty(0, int)], len(clips)
     for name in filter(clips.columns.__contains__, LINKS):
         codes, values = pd.factorize(clips[name])
-        merged, names = pd.factorize(np.array([fold(str(v)) for v in values.tolist()], object))
+        if values.dtype.kind not in "iuf":
+            values = np.array([fold(str(each)) for each in values.tolist()], object)
+        merged, names = pd.factorize(values)
         rows.append(np.flatnonzero(codes >= 0))
         keys.append(size + merged[codes[codes >= 0]])
         size += len(names)

@@ -10,6 +10,7 @@ from sqlite_utils import Database
 from surgiskill.errors import InputError
 from surgiskill.study import audit
 from surgiskill.study.recordings import get_recording
+from surgiskill.study.remembering import until_changed
 from surgiskill.study.store import Study, set_types
 from surgiskill.video.timeline import Timeline
 from surgiskill.words import fold, plain_name
@@ -44,6 +45,7 @@ def where_clips(only: Only) -> str:
     return f"{of_task} and clips.id in ({', '.join(str(int(each)) for each in ids)})"
 
 
+@until_changed
 def list_clips(study: Study, task: str | None = None, *, only: Only = None) -> pd.DataFrame:
     """A row for each clip, indexed by id. `analysis_id` is its present analysis, if it has one."""
     clips = study.table(

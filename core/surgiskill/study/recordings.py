@@ -17,6 +17,7 @@ from surgiskill import limits
 from surgiskill.errors import InputError
 from surgiskill.files import replacing
 from surgiskill.progress import Progress, each_with_progress, no_progress
+from surgiskill.study.remembering import until_changed
 from surgiskill.study.store import Study
 from surgiskill.video.decode import read_timeline
 from surgiskill.video.probe import Video, join_videos, probe
@@ -68,6 +69,7 @@ def where_recordings(ids: Sequence[int] | None) -> str:
     return "1" if ids is None else f"recording_id in ({', '.join(str(int(i)) for i in ids)})"
 
 
+@until_changed
 def list_recordings(study: Study, *, boxes: bool = False) -> pd.DataFrame:
     """The videos, by id. With `boxes`, also the recordings that are only a table of boxes."""
     return study.table(

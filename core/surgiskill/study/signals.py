@@ -23,6 +23,7 @@ from surgiskill.study.annotation.layers import source_layer
 from surgiskill.study.annotation.ranges import get_ranges, store_ranges
 from surgiskill.study.clips import Only, get_clip, where_clips
 from surgiskill.study.recordings import Recording, get_recording
+from surgiskill.study.remembering import until_changed
 from surgiskill.study.store import Study
 from surgiskill.video.timeline import Timeline
 
@@ -165,6 +166,7 @@ def store_gestures(db: Database, recording_id: int, gestures: pd.DataFrame, sour
     store_ranges(db, source_layer(db, GESTURES_LAYER), ranges, on_signal=True)
 
 
+@until_changed
 def list_signals(study: Study, task: str | None = None, *, only: Only = None) -> dict[int, Kept]:
     """Each clip's part of its signal, by clip id. A clip of a whole video has all of it."""
     rows = study.rows(

@@ -41,7 +41,8 @@ def feature_title(column: str, *, unit: bool = False) -> str:
 def make_figure(traces: list, x: str, y: str, height: int = 320, **layout: object) -> go.Figure:
     base = {
         "height": height,
-        "margin": {"l": 0, "r": 10, "t": 30, "b": 0, "pad": 0},
+        # Plotly draws everything again whenever it has to widen a margin.
+        "margin": {"l": 70, "r": 16, "t": 40, "b": 68, "pad": 0},
         "legend": {"orientation": "h", "y": 1.02, "yanchor": "bottom"},
         "xaxis": {"title": x},
         "yaxis": {"title": y},
@@ -125,7 +126,7 @@ def heat_map(tracks: pd.DataFrame, window: Window, sample_s: float) -> go.Figure
         colorbar={"title": "s", "thickness": 10},
         hovertemplate="%{z:.1f} s<extra></extra>",
     )
-    return _as_picture([trace], window)
+    return _as_picture([trace], window).update_layout(margin_r=80)
 
 
 def speed(

@@ -18,6 +18,7 @@ from surgiskill.signals import Signal
 from surgiskill.study.clips import PRESENT_ANALYSIS, Only, get_clip, list_clips, where_clips
 from surgiskill.study.detection.detectors import get_detector
 from surgiskill.study.people import Person, get_owner
+from surgiskill.study.remembering import until_changed
 from surgiskill.study.store import Study
 from surgiskill.track.carry import match_tracks
 from surgiskill.track.paths import LINKED_COLUMNS, add_paths
@@ -152,6 +153,7 @@ def get_qualities(
     return {row["id"]: Quality(**json.loads(row["quality"])) for row in rows}
 
 
+@until_changed
 def get_features(study: Study, task: str | None = None, *, only: Only = None) -> pd.DataFrame:
     """A row for each analysed clip and instrument: `clip_id, clip, label`, features, `reason`."""
     rows = study.table(
@@ -169,6 +171,7 @@ def get_features(study: Study, task: str | None = None, *, only: Only = None) ->
     return rows.join(values).assign(reason=pd.array([m.get("reason") for m in measured], "str"))
 
 
+@until_changed
 def get_counts(study: Study, task: str) -> pd.DataFrame:
     """`clip_id, label, count` of `get_features`, which takes far longer to read."""
     return study.table(

@@ -13,6 +13,7 @@ from surgiskill.signals import Signal
 from surgiskill.skill.data import KINEMATICS, VIDEO, default_source
 from surgiskill.study.clips import Only, list_clips
 from surgiskill.study.motion.analyses import get_trajectories
+from surgiskill.study.remembering import until_changed
 from surgiskill.study.signals import Kept, list_signals
 from surgiskill.study.store import Study
 
@@ -43,6 +44,7 @@ def trace_source(clips: pd.DataFrame, clip_id: int, source: str | None = None) -
     return source or default_source(clips.loc[[clip_id]])
 
 
+@until_changed
 def list_traces(study: Study, task: str, source: str, *, only: Only = None) -> dict[int, Trace]:
     """By clip id. A video has one once it is analysed."""
     if source == KINEMATICS:

@@ -26,6 +26,7 @@ from surgiskill.study.people import Person, get_owner, get_people
 from surgiskill.study.privacy.pseudonyms import restore_names
 from surgiskill.study.rating.items import Scale, store_rubric_scales, store_scale, stored_scales
 from surgiskill.study.rating.rubrics import all_rubrics
+from surgiskill.study.remembering import until_changed
 from surgiskill.study.store import Study
 from surgiskill.video.probe import VIDEO_SUFFIXES
 from surgiskill.words import fold, plain_name
@@ -89,6 +90,7 @@ def list_rated_rounds(study: Study) -> list[str]:
     return [row["round"] for row in study.rows(sql)]
 
 
+@until_changed
 def get_consensus(study: Study, item: str, *, only: int | None = None) -> pd.DataFrame:
     """By clip id: `mean, sd, ratings, adjudicated, consensus`."""
     ratings = study.table(

@@ -14,9 +14,9 @@ from surgiskill.study.clips import get_clip, list_clips
 from surgiskill.study.motion.traces import Trace, list_traces, trace_source
 from surgiskill.study.rating.items import find_item, list_items
 from surgiskill.study.rating.ratings import get_truth
+from surgiskill.study.remembering import remember
 from surgiskill.study.signals import list_gestures
 from surgiskill.study.skill.gestures import find_gestures, present_names
-from surgiskill.study.skill.remembering import remember
 from surgiskill.study.store import Study
 from surgiskill.words import fold, plain_name
 

@@ -16,6 +16,7 @@ from surgiskill.skill.recognition.metrics import METRICS, summarise
 from surgiskill.skill.recognition.trials import RECIPE, Recipe, Trial, fit_recogniser
 from surgiskill.skill.recognition.validation import BASELINES, predict_folds
 from surgiskill.study.clips import find_task, list_clips
+from surgiskill.study.remembering import until_changed
 from surgiskill.study.signals import list_gestures, list_signals
 from surgiskill.study.skill.gestures import model_path, present_names
 from surgiskill.study.store import Study
@@ -101,6 +102,7 @@ def evaluate_gestures(
     return GestureEvaluation(task, validation, found[columns], metrics)
 
 
+@until_changed
 def count_labels(study: Study, task: str) -> pd.DataFrame:
     """The `clips`, `times` and `seconds` of each gesture that the task's model would learn from."""
     clips, signals = list_clips(study, task), list_signals(study, task)

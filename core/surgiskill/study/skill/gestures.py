@@ -16,8 +16,8 @@ from surgiskill.labels import GESTURE
 from surgiskill.signals import Signal
 from surgiskill.skill.recognition.recogniser import OTHER_TASK, Recogniser
 from surgiskill.study.clips import get_clip
+from surgiskill.study.remembering import remember
 from surgiskill.study.signals import GESTURES_LAYER, Kept, list_gestures, list_signals
-from surgiskill.study.skill.remembering import remember
 from surgiskill.study.store import Study
 from surgiskill.words import plain_name
 

@@ -30,10 +30,10 @@ from surgiskill.study.motion.traces import Trace, list_traces, trace_source
 from surgiskill.study.rating.items import find_item, list_items
 from surgiskill.study.rating.ratings import get_truth
 from surgiskill.study.recordings import get_recording
+from surgiskill.study.remembering import last_change, remember
 from surgiskill.study.signals import find_signal, whole_signal
 from surgiskill.study.skill.experts import compare_with_experts, read_starter
 from surgiskill.study.skill.prices import fit_prices
-from surgiskill.study.skill.remembering import last_change, remember
 from surgiskill.study.skill.scores import score_clip, score_with
 from surgiskill.study.store import Study
 from surgiskill.study.trainees.estimates import check_upload

@@ -12,6 +12,7 @@ from surgiskill.skill.scoring import OTHER_DETECTOR
 from surgiskill.skill.starters import SEEN, find_starter
 from surgiskill.study.clips import Clip, get_clip, list_clips
 from surgiskill.study.rating.ratings import get_truth
+from surgiskill.study.remembering import last_change, remember
 from surgiskill.study.skill.measured import measured_table
 from surgiskill.study.skill.models import (
     NO_FOLD,
@@ -25,7 +26,6 @@ from surgiskill.study.skill.models import (
     hash_data,
     list_models,
 )
-from surgiskill.study.skill.remembering import last_change, remember
 from surgiskill.study.store import Study
 from surgiskill.words import plain_name
 

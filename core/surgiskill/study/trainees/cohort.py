@@ -9,6 +9,7 @@ from surgiskill.skill.report import Score
 from surgiskill.study.clips import find_task, list_clips
 from surgiskill.study.people import TRAINEE, get_people
 from surgiskill.study.rating.items import Item, find_item, list_items
+from surgiskill.study.remembering import until_changed
 from surgiskill.study.store import Study
 from surgiskill.study.trainees.attempts import order_attempts
 from surgiskill.study.trainees.estimates import estimate_attempts
@@ -18,6 +19,7 @@ from surgiskill.words import fold
 _ENDS = {"score": "", "low": "_low", "high": "_high"}
 
 
+@until_changed
 def number_attempts(study: Study, task: str) -> pd.DataFrame:
     """The task's clips that have a surgeon, in one spelling each, and which `attempt` each is."""
     clips = order_attempts(study, list_clips(study, task).dropna(subset="surgeon"))

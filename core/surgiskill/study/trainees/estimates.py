@@ -5,9 +5,9 @@ from functools import partial
 
 from surgiskill.skill.report import NOT_THE_TASK, Score
 from surgiskill.study.access import upload_ids
+from surgiskill.study.remembering import last_change, remember
 from surgiskill.study.signals import list_signals
 from surgiskill.study.skill.gestures import is_other_task
-from surgiskill.study.skill.remembering import last_change, remember
 from surgiskill.study.skill.scores import score_attempts
 from surgiskill.study.store import Study
 

@@ -16,10 +16,10 @@ from surgiskill.skill.experts import SMOOTHNESS, Comparison
 from surgiskill.skill.report import NOT_THE_TASK, Score
 from surgiskill.study.clips import Clip, list_clips
 from surgiskill.study.motion.analyses import get_features, get_qualities, get_trajectories
+from surgiskill.study.remembering import remember
 from surgiskill.study.signals import Kept, list_signals
 from surgiskill.study.skill.experts import choose_experts, compare_with_experts
 from surgiskill.study.skill.highlights import find_highlights
-from surgiskill.study.skill.remembering import remember
 from surgiskill.study.store import Study
 from surgiskill.study.trainees.attempts import find_shift, to_clip_time
 

@@ -20,6 +20,7 @@ from surgiskill.study.people import Person, get_owner
 from surgiskill.study.rating.items import Item, list_items
 from surgiskill.study.rating.ratings import get_consensus
 from surgiskill.study.rating.rubrics import all_rubrics
+from surgiskill.study.remembering import until_changed
 from surgiskill.study.store import Study
 
 NOT_RELEASED, RELEASED, CHANGED = "not released", "released", "changed since its release"
@@ -73,6 +74,7 @@ def get_released_scores(study: Study, item: str) -> pd.Series:
     return study.table(sql, [item]).set_index("clip_id")["score"].astype(float)
 
 
+@until_changed
 def list_releases(study: Study, task: str | None = None) -> pd.DataFrame:
     """By clip id: `clip, surgeon, task`, the number of `raters`, `comments` and ratings still
     `waiting`, and the `state`. Clips with neither a rating nor a comment are left out."""
@@ -183,6 +185,7 @@ def withdraw_ratings(
         return db.execute(sql, [ids]).rowcount
 
 
+@until_changed
 def summarise_ratings(study: Study, task: str, item: Item) -> dict[int, Rated]:
     """One item's score as it now is, for each of the task's rated clips."""
     rubrics = all_rubrics(study)

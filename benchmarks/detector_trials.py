@@ -15,15 +15,7 @@ import pandas as pd
 from detector_data import LEFT_OUT, TRAINING, VALIDATION, robustness, tables
 
 from surgiskill import Detector
-from surgiskill.detect.recipes import (
-    FROM_SCRATCH,
-    NEAR,
-    STARTER,
-    STUDENT,
-    TEACHER,
-    WIDE,
-    Variation,
-)
+from surgiskill.detect.recipes import FROM_SCRATCH, NEAR, STARTER, TEACHER, WIDE, Variation
 from surgiskill.training import fit_phases
 
 BASE = replace(STARTER[0], epochs=25)
@@ -32,10 +24,6 @@ SHORT = replace(FROM_SCRATCH, epochs=10, learning_rate=7e-4)
 
 def close(**shares):
     return replace(SHORT, variation=replace(NEAR, **shares))
-
-
-def like_base(recipe, **changes):
-    return replace(recipe, crops=None, batch=BASE.batch, variation=BASE.variation, **changes)
 
 
 # Each trial's start, or None for the backbone's own weights, and its recipe.
@@ -52,8 +40,8 @@ TRIALS = {
     "wide": ("base", replace(SHORT, epochs=7, variation=WIDE)),
     "large": (None, replace(BASE, pixels=416 * 256, variation=Variation(crop=(320, 256)))),
     "resnet18": (None, replace(BASE, backbone="resnet18.a1_in1k")),
-    "teacher": (None, like_base(TEACHER, epochs=8)),
-    "taught": ("teacher", like_base(STUDENT, epochs=25, learning_rate=BASE.learning_rate)),
+    "teacher": (None, replace(TEACHER, epochs=6, crops=None, batch=16, variation=Variation())),
+    "taught": ("teacher", replace(SHORT, imitate=0.7, imitate_features=2)),
 }
 
 
@@ -66,6 +54,8 @@ def run_trial(name, folder, out):
     model, result = out / f"{name}.onnx", out / f"{name}.json"
     if not result.exists():
         first, recipe = TRIALS[name]
+        if recipe.imitate:
+            recipe = replace(recipe, weights=run_trial("base", folder, out))
         start, began = first and run_trial(first, folder, out), time.process_time()
         fit_phases(*tables(folder, TRAINING, LEFT_OUT), model, [recipe], start=start)
         cpu_min = (time.process_time() - began) / 60

@@ -304,13 +304,13 @@ def post_edits(path):
     with ExitStack() as stack:
         for module in (annotate, rate, replies):
             stack.enter_context(mock.patch.object(module, "current_study", lambda: study))
+        pool = stack.enter_context(ThreadPoolExecutor(1))  # this thread may have a loop already
         try:
             saving = (rate if path.stem == "rate" else annotate).save(request)
-            with ThreadPoolExecutor(1) as pool:  # this thread may have a loop already
-                reply = pool.submit(asyncio.run, saving).result()
+            reply = pool.submit(asyncio.run, saving).result()
         except HTTPException as error:
             raise InputError(error.detail) from error
-        rate.queue(request)
+        pool.submit(asyncio.run, rate.queue(request)).result()
         for kind in (sheets.BOXES, sheets.RANGES):
             annotate.content(Request(request.scope | {"query_string": f"kind={kind}&rate=5"}))
     for each in json.loads(reply.body):

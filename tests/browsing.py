@@ -16,10 +16,14 @@ from playwright.sync_api import expect
 expect.set_options(timeout=60_000)
 
 
-def launch(playwright, *flags):
-    flags += ("--disable-background-networking", "--disable-component-update", "--disable-quic")
-    flags += ("--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",)
-    return playwright.chromium.launch(executable_path=shutil.which("chromium"), args=flags)
+QUIET = [
+    *("--disable-background-networking", "--disable-component-update", "--disable-quic"),
+    "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
+]
+
+
+def launch(playwright):
+    return playwright.chromium.launch(executable_path=shutil.which("chromium"), args=QUIET)
 
 
 def free_port():

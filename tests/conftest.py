@@ -8,7 +8,7 @@ from hypothesis import settings
 from playwright.sync_api import expect, sync_playwright
 
 import surgiskill
-from browsing import launch
+from browsing import QUIET
 from making import make_video, numbered, write, write_signal
 from surgiskill.cli import main
 from surgiskill.simulate.signals import simulate_signal
@@ -16,6 +16,7 @@ from surgiskill.simulate.signals import simulate_signal
 os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")  # tests load torch before training can say so
 settings.register_profile("quick", derandomize=True, max_examples=40, deadline=None, database=None)
 settings.load_profile("quick")
+SCREEN = {"width": 1400, "height": 1200}
 
 
 @pytest.fixture
@@ -57,31 +58,65 @@ def cli(capsys):
 
 
 @pytest.fixture(scope="module")
-def browser():
+def profile(tmp_path_factory):
+    """A browser that keeps Streamlit's scripts compiled on disk, which saves seconds a test."""
     with sync_playwright() as playwright:
-        # These pages close before optimising their scripts has paid off.
-        yield launch(playwright, "--disable-gpu", "--js-flags=--no-opt --no-maglev")
+        context = playwright.chromium.launch_persistent_context(
+            tmp_path_factory.getbasetemp() / "profile",
+            executable_path=shutil.which("chromium"),
+            args=[*QUIET, "--disable-gpu", "--js-flags=--no-opt --no-maglev"],
+            viewport=SCREEN,
+        )
+        yield context
+        context.close()
 
 
 @pytest.fixture
-def open_page(browser):
+def open_page(profile):
     """Pages, each a person's own, that end with no script error, traceback or outside request."""
-    pages, faults = [], []
-    local = ("http://127.0.0.1:", "https://127.0.0.1:", "blob:", "data:")
+    pages, faults, origins = [], [], set()
+
+    def check(request):
+        if request.url.startswith(("http://127.0.0.1:", "https://127.0.0.1:")):
+            origins.add("/".join(request.url.split("/")[:3]))
+        elif not request.url.startswith(("blob:", "data:")):
+            faults.append(request.url)
+
+    listeners = {"weberror": lambda error: faults.append(error.error), "request": check}
 
     def open_one(**options):
-        context = browser.new_context(**{"viewport": {"width": 1400, "height": 1200}} | options)
-        context.on("weberror", lambda error: faults.append(error.error))
-        context.on("request", lambda r: r.url.startswith(local) or faults.append(r.url))
+        context = profile
+        if options or any(page.context is profile for page in pages):
+            context = profile.browser.new_context(**{"viewport": SCREEN} | options)
+        for event, listener in listeners.items():
+            context.on(event, listener)
         pages.append(context.new_page())
         return pages[-1]
 
     yield open_one
-    for page in pages:
-        if not page.is_closed():
+    try:
+        for page in (page for page in pages if not page.is_closed()):
             expect(page.get_by_test_id("stException")).to_have_count(0, timeout=1000)
-        page.context.close()
+    finally:
+        for context in {page.context for page in pages}:
+            for event, listener in listeners.items():
+                context.remove_listener(event, listener)
+            forget(profile, origins) if context is profile else context.close()
     assert not faults
+
+
+def forget(profile, origins):
+    """All that a test left in the browser, but for its cache."""
+    blank, *pages = profile.pages
+    for page in pages:
+        page.close()
+    profile.unroute_all(behavior="ignoreErrors")
+    profile.clear_cookies()
+    device = profile.new_cdp_session(blank)
+    for origin in origins:
+        device.send(
+            "Storage.clearDataForOrigin", {"origin": origin, "storageTypes": "local_storage"}
+        )
 
 
 @pytest.fixture

@@ -30,7 +30,6 @@ def test_a_blank_picture_has_no_instrument(shade):
     assert Detector().find(np.full((480, 640, 3), shade, np.uint8)) == []
 
 
-@pytest.mark.filterwarnings("ignore:::PIL.TiffImagePlugin")
 def test_a_picture_with_a_damaged_tag_is_refused(tmp_path):
     tags, path = Image.Exif(), tmp_path / "a.jpg"
     tags[ExifTags.Base.Orientation] = 6

@@ -142,8 +142,9 @@ def test_the_player_names_the_frame_that_it_shows(study, page, tmp_path):
         for clip in clips:
             copy = copies.find_playback(study, clip.recording_id, clip.frames, masked=False)
             name, first = clip.name, clip.frames.start
-            page.get_by_label("Clip", exact=True).fill(name)
-            page.get_by_role("option", name=name, exact=True).click()
+            if clip is not clips[0]:
+                page.get_by_label("Clip", exact=True).fill(name)
+                page.get_by_role("option", name=name, exact=True).click()
             expect(page.locator("video")).to_have_attribute("src", re.compile(copy))
             for index in (67, 14, 29):
                 seek(page, index, first + index)

@@ -167,9 +167,10 @@ def test_the_demo_goes_from_pixels_to_its_simulated_skill(demo):
     assert spearmanr(scores["surgeon"].rank(), scores["score"]).statistic > 0.7
 
 
-def test_the_demo_opens_on_a_clip_with_a_score(demo):
-    first = surgiskill.list_clips(demo)["clip"].iloc[0]
-    assert all(surgiskill.score_clip(demo, first, each).score for each in ("video", "kinematics"))
+@pytest.mark.parametrize("source", ["video", "kinematics"])
+def test_the_demo_opens_on_clips_with_a_score(demo, source):
+    for clip in ("sim_A1", "sim_B4"):  # the first of all, and the trainee's newest
+        assert surgiskill.score_clip(demo, clip, source).score
 
 
 def test_a_model_remembers_what_it_was_fitted_on(demo, tmp_path):

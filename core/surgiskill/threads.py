@@ -2,10 +2,12 @@
 
 import os
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Generator, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import closing
 from contextvars import copy_context
-from typing import TypeVar
+from functools import partial
+from typing import TypeVar, cast
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -35,3 +37,16 @@ def map_in_order(work: Callable[[Item], Result], items: Iterable[Item]) -> Itera
             if len(pending) > 2 * threads:
                 yield pending.popleft().result()
         yield from (future.result() for future in pending)
+
+
+def read_ahead(items: Generator[Item, None, None], count: int = 6) -> Iterator[Item]:
+    """Another thread makes the next few items, none of which may be None."""
+    with closing(items), ThreadPoolExecutor(1) as pool:
+        take = partial(pool.submit, next, items, None)
+        pending = deque(take() for _ in range(count))
+        try:
+            while (item := pending.popleft().result()) is not None:
+                pending.append(take())
+                yield cast(Item, item)
+        finally:
+            pool.shutdown(cancel_futures=True)

@@ -1,5 +1,6 @@
 """Commands that take a video and need no study."""
 
+import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -70,6 +71,7 @@ def analyze(
     import surgiskill
     from surgiskill.archive.results import check_out
 
+    sys.setswitchinterval(0.0005)  # else the decoding thread can wait 5 ms at each packet
     cluster = open_cluster(scheduler, key) if scheduler or key else None
     opened = surgiskill.Study(study) if study else None
     if not videos:

@@ -29,7 +29,7 @@ class Recipe:
     network: Literal["small", "paper"] = "small"
     backbone: str = "mobilenetv4_conv_small.e2400_r224_in1k"
     pretrained: bool = True
-    weights: Path | None = None  # for the paper's network, in place of downloading COCO's
+    weights: Path | None = None  # COCO's for the paper's network; for a student, its own start
     pixels: int = 320 * 192  # for the paper's network, the square of the shorter side
     epochs: int = 100
     crops: int | None = None  # in an epoch; by default, one for each picture

@@ -31,7 +31,7 @@ class SmallLearner:
     def __init__(
         self, recipe: Recipe, labels: list[str], start: Path | None, samples: SampleStore
     ) -> None:
-        teacher, start = (start, None) if recipe.imitate else (None, start)
+        teacher, start = (start, recipe.weights) if recipe.imitate else (None, start)
         self.recipe, self.labels, self.samples = recipe, labels, samples
         self.device = choose_device()
         network = Network(recipe.backbone, len(labels), pretrained=recipe.pretrained and not start)

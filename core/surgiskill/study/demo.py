@@ -26,7 +26,7 @@ from surgiskill.study.store import Study
 from surgiskill.study.trainees.examples import release_example
 from surgiskill.study.trainees.releases import release_ratings
 
-SKILLS = [2.4, 2.0, 2.7, 3.1, 3.5, 3.9, 4.3, 4.7]  # one for each simulated surgeon
+SKILLS = [2.3, 2.1, 2.9, 1.8, 3.5, 3.9, 4.3, 4.7]  # one for each simulated surgeon
 CLIPS_EACH = 4
 GAIN = 0.2  # in skill, from one clip to a surgeon's next
 BIASES = [-0.4, 0, 0.1, 0.3]  # one for each simulated rater

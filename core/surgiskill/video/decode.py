@@ -3,7 +3,7 @@
 import itertools
 import threading
 import warnings
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Generator, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
 import av
@@ -15,7 +15,7 @@ from av.video.reformatter import VideoReformatter
 from surgiskill import limits
 from surgiskill.errors import InputError, InputWarning
 from surgiskill.progress import Progress, each_with_progress, no_progress
-from surgiskill.threads import thread_limit
+from surgiskill.threads import read_ahead, thread_limit
 from surgiskill.video.probe import Video, decode_packet, open_stream
 from surgiskill.video.timeline import (
     Timeline,
@@ -143,7 +143,7 @@ def read_pictures(
     wanted, done, first = np.unique(frames), 0, 0
     for part, own in zip(video.parts or [video], timeline.parts or [timeline], strict=True):
         inside = wanted[(wanted >= first) & (wanted < first + len(own.times))]
-        for frame, stored in _read_file(part, own, set((inside - first).tolist())):
+        for frame, stored in read_ahead(_read_file(part, own, set((inside - first).tolist()))):
             done += 1
             progress(done / len(wanted))
             time_s = float(timeline.times[first + frame])
@@ -158,7 +158,7 @@ def read_pictures(
 
 def _read_file(
     video: Video, timeline: Timeline, wanted: set[int]
-) -> Iterator[tuple[int, av.VideoFrame]]:
+) -> Generator[tuple[int, av.VideoFrame], None, None]:
     if not wanted:
         return
     read, last = _read_by_index if timeline.indexed else _read_by_count, max(wanted)

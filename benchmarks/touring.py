@@ -16,7 +16,12 @@ from browsing import free_port, launch, serving
 from browsing import seek as seek
 
 DESKTOP = {"viewport": {"width": 1366, "height": 768}}
-PHONE = {"viewport": {"width": 390, "height": 844}, "is_mobile": True, "has_touch": True}
+PHONE = {
+    "viewport": {"width": 390, "height": 844},
+    "is_mobile": True,
+    "has_touch": True,
+    "user_agent": "Mozilla/5.0 (Linux; Android 14) Mobile",  # Streamlit goes by it
+}
 
 
 @contextmanager

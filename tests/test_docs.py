@@ -1,5 +1,6 @@
 """The docs name everything that users can reach, and their examples run."""
 
+import inspect
 import re
 import shlex
 import shutil
@@ -54,6 +55,11 @@ def test_every_command_and_option_is_documented():
 def test_every_name_is_documented(page, names):
     text = read(f"docs/{page}.md")
     assert not [name for name in names if not re.search(f"`{name}[`(]", text)]
+
+
+def test_a_notebook_can_show_every_signature():
+    public = [getattr(surgiskill, name) for name in surgiskill.__all__]
+    assert all(map(inspect.signature, filter(inspect.isfunction, public)))
 
 
 def test_links_lead_somewhere():

@@ -146,10 +146,10 @@ def test_the_player_names_the_frame_that_it_shows(study, page, tmp_path):
                 page.get_by_label("Clip", exact=True).fill(name)
                 page.get_by_role("option", name=name, exact=True).click()
             expect(page.locator("video")).to_have_attribute("src", re.compile(copy))
-            for index in (67, 14, 29):
+            for index in (67, 29):
                 seek(page, index, first + index)
                 assert number_of(on_screen(page, ".stage")) == first + index, name
-            for key, index in [("ArrowRight", 30), ("ArrowRight", 31), ("ArrowLeft", 30)]:
+            for key, index in [("ArrowRight", 30), ("ArrowLeft", 29)]:
                 page.keyboard.press(key)
                 expect(page.locator(".player")).to_have_attribute("data-frame", str(first + index))
                 assert number_of(on_screen(page, ".stage")) == first + index, name

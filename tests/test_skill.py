@@ -18,6 +18,7 @@ from surgiskill.skill.metrics import summarise
 from surgiskill.skill.model import SkillModel
 from surgiskill.skill.report import describe_baselines
 from surgiskill.skill.validation import cross_validate, fit_with_interval, make_splits
+from surgiskill.study.demo import SKILLS
 from surgiskill.ui.figures import against_ratings
 
 COLUMNS, SCALE = feature_columns(["clipper"]), (1, 5)
@@ -163,8 +164,7 @@ def test_the_demo_goes_from_pixels_to_its_simulated_skill(demo):
     scores = scores.dropna(subset="score")
     assert ((scores["low"] <= scores["score"]) & (scores["score"] <= scores["high"])).all()
     assert scores["held_out"].equals(scores["rated"].notna())
-    # The surgeons' letters ascend with their skill.
-    assert spearmanr(scores["surgeon"].rank(), scores["score"]).statistic > 0.7
+    assert spearmanr(scores["surgeon"].str[-1].map(SKILLS), scores["score"]).statistic > 0.7
 
 
 @pytest.mark.parametrize("source", ["video", "kinematics"])

@@ -1,11 +1,9 @@
 """How long work reports its progress."""
 
 from collections.abc import Callable, Iterator, Sequence
-from typing import TypeVar
 
 # Called with the share done, from 0 to 1. It may raise to stop the work.
-Progress = Callable[[float], None]
-_Item = TypeVar("_Item")
+type Progress = Callable[[float], None]
 
 
 def no_progress(share: float) -> None:
@@ -17,9 +15,9 @@ def part_of(progress: Progress, start: float, end: float) -> Progress:
     return lambda share: progress(start + (end - start) * share)
 
 
-def each_with_progress(
-    items: Sequence[_Item], progress: Progress
-) -> Iterator[tuple[_Item, Progress]]:
+def each_with_progress[Item](
+    items: Sequence[Item], progress: Progress
+) -> Iterator[tuple[Item, Progress]]:
     """Each item, with the way to report its equal share of the whole."""
     for i, item in enumerate(items):
         progress(i / len(items))

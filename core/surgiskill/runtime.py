@@ -10,7 +10,7 @@ if TYPE_CHECKING:
     import onnxruntime
 
 
-def open_session(model: bytes, *, gpu: bool = True) -> "onnxruntime.InferenceSession":
+def open_session(model: bytes, *, gpu: bool = True) -> onnxruntime.InferenceSession:
     """Load an ONNX model. With `gpu`, it runs on CUDA if this build of ONNX Runtime has it."""
     import onnxruntime  # slow to import
 

@@ -44,7 +44,7 @@ class Signal:
         digest.update(np.ascontiguousarray(self.values).data)
         return digest.hexdigest()
 
-    def at_rate(self, hz: float) -> "Signal":
+    def at_rate(self, hz: float) -> Signal:
         """Resampled along straight lines, unless the rate is the same within 1%."""
         if abs(hz / self.hz - 1) < _SAME_RATE:
             return self

@@ -1,16 +1,12 @@
 """Work through many pictures or files, on every core, with only a few in memory."""
 
 import os
-from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from contextvars import copy_context
-from functools import partial
-from typing import TypeVar, cast
-
-Item = TypeVar("Item")
-Result = TypeVar("Result")
+from itertools import repeat, takewhile
+from typing import Any
 
 MAX_THREADS = 8  # decoding cannot feed more
 _limit = 0
@@ -27,26 +23,18 @@ def thread_limit() -> int:
     return _limit
 
 
-def map_in_order(work: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
-    """Like `Executor.map`, which would take every item before it gives a result."""
-    threads = _limit or min(os.cpu_count() or 1, MAX_THREADS)
-    pending: deque[Future[Result]] = deque()
+def map_in_order[Item, Result](
+    work: Callable[[Item], Result], items: Iterable[Item]
+) -> Iterator[Result]:
+    """Each item is worked on in a copy of the caller's context."""
+    threads, context = _limit or min(os.process_cpu_count() or 1, MAX_THREADS), copy_context()
     with ThreadPoolExecutor(threads) as pool:
-        for item in items:
-            pending.append(pool.submit(copy_context().run, work, item))
-            if len(pending) > 2 * threads:
-                yield pending.popleft().result()
-        yield from (future.result() for future in pending)
+        yield from pool.map(lambda x: context.copy().run(work, x), items, buffersize=2 * threads)
 
 
-def read_ahead(items: Generator[Item, None, None], count: int = 6) -> Iterator[Item]:
+def read_ahead[Item](items: Generator[Item], count: int = 6) -> Iterator[Item]:
     """Another thread makes the next few items, none of which may be None."""
     with closing(items), ThreadPoolExecutor(1) as pool:
-        take = partial(pool.submit, next, items, None)
-        pending = deque(take() for _ in range(count))
-        try:
-            while (item := pending.popleft().result()) is not None:
-                pending.append(take())
-                yield cast(Item, item)
-        finally:
-            pool.shutdown(cancel_futures=True)
+        made: Any = pool.map(next, repeat(items), repeat(None), buffersize=count)
+        with closing(made):  # which drops those that have not begun
+            yield from takewhile(lambda item: item is not None, made)

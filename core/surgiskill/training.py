@@ -112,7 +112,7 @@ def _check_samples(store: SampleStore, checks: SampleStore) -> None:
 def _is_written(path: Path, run: str) -> bool:
     try:
         return Detector(path).about.get("run") == run
-    except (FileNotFoundError, InputError):
+    except FileNotFoundError, InputError:
         return False
 
 

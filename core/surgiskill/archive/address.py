@@ -55,7 +55,7 @@ class Cluster:
             except OSError as error:
                 raise InputError(f"{Path(self.key).name}: {error.strerror}.") from error
 
-    def security(self) -> "Security":
+    def security(self) -> Security:
         """Each side shows the key's certificate, and trusts no other."""
         from distributed import Security
 

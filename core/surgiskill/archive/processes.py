@@ -52,7 +52,7 @@ class Processes:
                 process = _Process()
             try:
                 outcome = process.run((call, detector, threads), progress)
-            except (EOFError, BrokenPipeError):
+            except EOFError, BrokenPipeError:
                 process.close()
             except TimeoutError:
                 process.close()

@@ -29,7 +29,7 @@ class Scorer(NamedTuple):
     """`name` changes whenever the scores might."""
 
     name: str
-    score: Callable[["Analysis"], "Score"]
+    score: Callable[[Analysis], Score]
 
 
 def check_out(out: Path) -> None:
@@ -51,11 +51,11 @@ def clear_partial(place: Path) -> None:
         remove(path)
 
 
-def save_score(place: Path, score: "Score") -> None:
+def save_score(place: Path, score: Score) -> None:
     _write(place / SCORE, asdict(score))
 
 
-def save_result(place: Path, analysis: "Analysis", request: dict, scorer: Scorer | None) -> dict:
+def save_result(place: Path, analysis: Analysis, request: dict, scorer: Scorer | None) -> dict:
     """Write the files, and give what `done.json` holds."""
     try:
         score = scorer.score(analysis) if scorer else None

@@ -18,7 +18,7 @@ _POLL_S = 0.2
 
 def run_tasks(
     tasks: Sequence[Task],
-    detector: "Detector | None",
+    detector: Detector | None,
     *,
     cluster: Cluster | None = None,
     processes: int | None = None,
@@ -70,7 +70,7 @@ def run_tasks(
 
 
 def run_here(
-    tasks: Sequence[Task], detector: "Detector | None", progress: Progress = no_progress
+    tasks: Sequence[Task], detector: Detector | None, progress: Progress = no_progress
 ) -> dict[Task, str]:
     """As `run_tasks`, one after another in this process, for too little work to start others."""
     problems, total, done = {}, sum(task.size for task in tasks) or 1, 0.0
@@ -86,7 +86,7 @@ def run_here(
 
 
 def _open_runner(
-    detector: "Detector | None", cluster: Cluster | None, processes: int | None
+    detector: Detector | None, cluster: Cluster | None, processes: int | None
 ) -> Runner:
     path = detector.path if detector else None
     if cluster is None:

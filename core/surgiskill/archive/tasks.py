@@ -19,7 +19,7 @@ class Source(NamedTuple):
     ends: str
 
     @classmethod
-    def read(cls, path: Path) -> "Source":
+    def read(cls, path: Path) -> Source:
         with path.open("rb") as file:
             head, size = file.read(_END_BYTES), file.seek(0, 2)
             file.seek(max(0, size - _END_BYTES))

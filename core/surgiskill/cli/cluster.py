@@ -79,7 +79,7 @@ def use(
     print(f"The study's videos are analysed on {address if found else 'this computer'}.")
 
 
-def open_cluster(address: str | None, key: Path | None) -> "Cluster":
+def open_cluster(address: str | None, key: Path | None) -> Cluster:
     from surgiskill.archive.address import Cluster
 
     if address is None:
@@ -89,7 +89,7 @@ def open_cluster(address: str | None, key: Path | None) -> "Cluster":
     return found
 
 
-def _show_workers(found: "Cluster") -> None:
+def _show_workers(found: Cluster) -> None:
     from surgiskill.archive.cluster import list_workers
 
     workers = list_workers(found)

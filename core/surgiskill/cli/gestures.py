@@ -61,7 +61,7 @@ def find(
 
 
 def report_evaluation(
-    study: "surgiskill.Study", task: str | None, scheme: str | None, out: Path
+    study: surgiskill.Study, task: str | None, scheme: str | None, out: Path
 ) -> None:
     """What `evaluate --target gestures` does."""
     from surgiskill.study.skill.gesture_models import evaluate_gestures

@@ -102,7 +102,7 @@ def fit(
 
 
 def _show_validation(
-    study: "surgiskill.Study", metrics: "pd.DataFrame", features: "pd.DataFrame"
+    study: surgiskill.Study, metrics: pd.DataFrame, features: pd.DataFrame
 ) -> None:
     from surgiskill.skill.report import HOW_TO_READ, describe_baselines, describe_metrics
 

@@ -47,7 +47,7 @@ def show_warning(message: Warning | str, *_: Any) -> None:
     print(f"Warning: {message}", file=sys.stderr)
 
 
-def show_table(table: "pd.DataFrame") -> None:
+def show_table(table: pd.DataFrame) -> None:
     text = table.rename_axis(index=None).to_string(na_rep="-", float_format="{:.3f}".format)
     print(text, end="\n\n")
 

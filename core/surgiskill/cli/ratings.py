@@ -59,7 +59,7 @@ def agreement(
         print(SIMULATED)
 
 
-def _show(found: "Agreement", reliability: float) -> None:
+def _show(found: Agreement, reliability: float) -> None:
     from surgiskill.rating import report
 
     def say(*sentences: str) -> None:

@@ -45,7 +45,7 @@ def score(
 
 def _score_file(
     path: Path,
-    study: "surgiskill.Study | None",
+    study: surgiskill.Study | None,
     task: str | None,
     hz: float | None,
     out: Path | None,
@@ -87,7 +87,7 @@ def _score_file(
 
 
 def _score_study(
-    study: "surgiskill.Study", task: str | None, out: Path | None, *, names: bool
+    study: surgiskill.Study, task: str | None, out: Path | None, *, names: bool
 ) -> None:
     from surgiskill.skill.report import NO_SCORES, OUTDATED
 

@@ -77,7 +77,7 @@ def import_(
 
 
 def write_export(
-    study: "surgiskill.Study", table: "pd.DataFrame", out: Path, what: str, *, names: bool
+    study: surgiskill.Study, table: pd.DataFrame, out: Path, what: str, *, names: bool
 ) -> None:
     from surgiskill.formats.tables import write_csv
     from surgiskill.study.exchange.tables import for_export

@@ -100,7 +100,7 @@ def analyze(
 
 
 def _analyze_folder(
-    folder: Path, out: Path, study: "Study | None", task: str | None, **options: Any
+    folder: Path, out: Path, study: Study | None, task: str | None, **options: Any
 ) -> None:
     from surgiskill.archive.folder import SUMMARY, analyze_folder
     from surgiskill.study.skill.file_scores import get_scorer
@@ -121,7 +121,7 @@ def _analyze_folder(
 def _analyze_one(
     videos: list[Path],
     out: Path,
-    study: "Study | None",
+    study: Study | None,
     task: str | None,
     detections: Path | None,
     **options: Any,

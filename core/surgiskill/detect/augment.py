@@ -132,7 +132,7 @@ def _paste(crop: Sample, other: Sample, rng: Generator) -> Sample:
     alone = (intersection(patches[:, None], np.vstack([crop.boxes, other.boxes])) > 0).sum(1) == 1
     if not alone.any():
         return crop
-    chosen = rng.choice(np.flatnonzero(alone))
+    chosen = int(rng.choice(np.flatnonzero(alone)))
     x1, y1, x2, y2 = patches[chosen].astype(int)
     mask = np.zeros((height, width), np.float32)
     mask[y1:y2, x1:x2] = 1

@@ -5,6 +5,7 @@ from typing import Any
 
 import timm
 import torch
+from huggingface_hub import constants as hub
 from torch import Tensor, nn
 from torch.nn import functional as F
 
@@ -17,6 +18,8 @@ def create_model(name: str, **options: Any) -> Any:
     if not timm.is_model(name):
         raise InputError(f"{name}: timm has no model of that name.")
     logging.getLogger("timm").setLevel(logging.ERROR)  # it lists the classifier's unused weights
+    # The hub's client overflows on a timeout of years, which is how people turn it off.
+    hub.HF_HUB_ETAG_TIMEOUT = min(hub.HF_HUB_ETAG_TIMEOUT, 86_400)
     try:
         return timm.create_model(name, **options)
     except (OSError, RuntimeError, ValueError) as error:

@@ -134,7 +134,7 @@ def _load_published(network: nn.Module, weights: dict[str, Tensor], name: str) -
     try:
         missing = network.load_state_dict(kept, strict=False).missing_keys
         fits = all(key.startswith(_LAST_LAYER) for key in missing)
-    except (RuntimeError, AttributeError):
+    except RuntimeError, AttributeError:
         fits = False
     if not fits:
         raise InputError(f"{name}: not the weights of torchvision's fasterrcnn_resnet50_fpn.")

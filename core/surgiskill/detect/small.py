@@ -142,7 +142,7 @@ def _has_bfloat16(device: str) -> bool:
     """Whether the hardware has it. Emulated, it is slower than float32."""
     if device == "cuda":
         return torch.cuda.is_bf16_supported(including_emulation=False)
-    return torch.cpu._is_avx512_bf16_supported()
+    return bool(torch.cpu.get_capabilities().get("avx512_bf16"))
 
 
 def _make_optimizer(learning: nn.Module, recipe: Recipe) -> torch.optim.Optimizer:

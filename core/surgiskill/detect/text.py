@@ -47,7 +47,7 @@ def _find_chances(picture: np.ndarray, size: np.ndarray) -> np.ndarray:
 
 
 @functools.cache
-def _session() -> "onnxruntime.InferenceSession":
+def _session() -> onnxruntime.InferenceSession:
     return open_session(MODEL.read_bytes())
 
 

@@ -27,8 +27,8 @@ def motion_texture(values: np.ndarray, windows: int, levels: int) -> np.ndarray:
         distances = (squares[:, None] - 2 * part @ part.T + squares).clip(0)
         kernel = np.exp(distances / -(distances.mean() or 1))
         grey = (kernel * levels).astype(np.uint16).clip(0, levels - 1)
-        counts = np.bincount((grey[:-1] * levels + grey[1:]).ravel(), minlength=levels**2)
-        counts = counts.reshape(levels, levels)
+        pairs = (grey[:-1] * levels + grey[1:]).ravel()
+        counts = np.bincount(pairs, minlength=levels**2).reshape(levels, levels)
         rows.append(_statistics((counts + counts.T) / (2 * counts.sum())))
     return np.array(rows)
 

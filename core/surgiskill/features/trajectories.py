@@ -36,7 +36,7 @@ class Trajectory:
     def speed(self) -> np.ndarray:
         return np.abs(self.steps) * self.hz
 
-    def speeds_beside(self, other: "Trajectory") -> tuple[np.ndarray, np.ndarray]:
+    def speeds_beside(self, other: Trajectory) -> tuple[np.ndarray, np.ndarray]:
         """Both speeds, on the steps that both have."""
         _, own, theirs = np.intersect1d(self.stepped, other.stepped, return_indices=True)
         return self.speed[own], other.speed[theirs]

@@ -96,7 +96,7 @@ class Table:
                     ).strftime("%Y-%m-%d")
                     for default in (datetime(2000, 1, 1), datetime(2004, 3, 3))
                 }
-            except (ValueError, OverflowError):
+            except ValueError, OverflowError:
                 self._fail(line, column, "is not a date; write YYYY-MM-DD")
         return pd.Series(dates, self.cells.index, dtype="str")
 

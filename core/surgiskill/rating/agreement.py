@@ -28,7 +28,7 @@ class Undefined(InputError):
     """The ratings are sound, but say nothing about agreement."""
 
 
-def compute_agreement(ratings: pd.DataFrame, item: str | None = None) -> "Agreement":
+def compute_agreement(ratings: pd.DataFrame, item: str | None = None) -> Agreement:
     """Agreement on an item, or on the total, from a table with `clip, rater, score`.
 
     It may also have `item`, `round`, `repeat`, `kind` and `operation`. Where there is nothing to

@@ -52,7 +52,7 @@ class Answer:
         if not all(math.isfinite(n) and n >= 0 for n in amounts) or self.share_watched > 1:
             raise InputError("Times and speeds cannot be negative, and a share is 1 at most.")
 
-    def keeping(self, earlier: "Answer") -> "Answer":
+    def keeping(self, earlier: Answer) -> Answer:
         """With the earlier answer's flags and comments too."""
         comments = earlier.comments + [new for new in self.comments if new not in earlier.comments]
         flags = list(dict.fromkeys(earlier.flags + self.flags))

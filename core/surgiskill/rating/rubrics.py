@@ -53,7 +53,7 @@ class Rubric:
         return json.dumps(asdict(self), ensure_ascii=False)
 
     @classmethod
-    def from_json(cls, text: str) -> "Rubric":
+    def from_json(cls, text: str) -> Rubric:
         fields = json.loads(text)
         return cls(**fields | {"items": [RubricItem(**item) for item in fields["items"]]})
 

@@ -72,8 +72,8 @@ class Sums:
         return ((self._blocks * size + raters) * size)[first] + raters[second]
 
     def _add(self, cells: np.ndarray, values: np.ndarray, width: int) -> np.ndarray:
-        parts = np.bincount(cells + width, values, (max(1, self._count) + 1) * width)
-        parts = parts.reshape(-1, width)
+        size = (max(1, self._count) + 1) * width
+        parts = np.bincount(cells + width, values, size).reshape(-1, width)
         return parts.sum(axis=0) - parts[: self._count + 1]
 
 

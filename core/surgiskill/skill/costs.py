@@ -51,7 +51,7 @@ class Prices:
     points: dict[str, float]
 
     @classmethod
-    def fit(cls, totals: pd.DataFrame, truth: np.ndarray) -> "Prices":
+    def fit(cls, totals: pd.DataFrame, truth: np.ndarray) -> Prices:
         """Ridge regression with no negative price. Time, travel and roughness count equally."""
         from scipy.optimize import nnls  # slow to import
 
@@ -67,7 +67,7 @@ class Prices:
         shared = even * (fitted @ even) / (even @ even)
         return cls(((fitted + shared) / 2 / scales).to_dict())
 
-    def spread_over(self, names: pd.Index) -> "Prices":
+    def spread_over(self, names: pd.Index) -> Prices:
         """For other sensors on the same task: each kind's whole price, shared evenly."""
         whole = pd.Series(self.points).groupby(lambda name: name.split(":")[0]).sum()
         shares = whole.reindex(names.str.split(":").str[0], fill_value=0) * _weigh(names)

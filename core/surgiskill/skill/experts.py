@@ -47,7 +47,7 @@ class Reference:
     tools: list[str]
 
     @classmethod
-    def fit(cls, trials: Sequence[pd.DataFrame], tools: list[str]) -> "Reference":
+    def fit(cls, trials: Sequence[pd.DataFrame], tools: list[str]) -> Reference:
         """From each trial's `measure_gestures`."""
         done = pd.concat(trials, keys=range(len(trials)), names=["trial", "order"]).reset_index()
         shares = done.groupby("gesture")["trial"].nunique() / len(trials)
@@ -127,7 +127,7 @@ class Comparison:
     missing: str | None = None
 
     @classmethod
-    def lacking(cls, gestures: pd.DataFrame, missing: str) -> "Comparison":
+    def lacking(cls, gestures: pd.DataFrame, missing: str) -> Comparison:
         differences = pd.DataFrame(columns=list(COLUMNS)).astype(COLUMNS)
         needed = pd.DataFrame(columns=["start_s", "end_s", "needed"], dtype=float)
         return cls(differences, gestures, needed, missing=missing)

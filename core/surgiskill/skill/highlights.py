@@ -63,7 +63,7 @@ class Highlights:
     @classmethod
     def lacking(
         cls, frames: Frames, comparison: Comparison, score: Score, missing: str
-    ) -> "Highlights":
+    ) -> Highlights:
         impacts = pd.DataFrame(columns=list(COLUMNS)).astype(COLUMNS)
         return cls(impacts, frames, comparison, score, missing=missing)
 
@@ -79,7 +79,7 @@ class Highlights:
         """The video's time at these frames."""
         return self.frames.time_s(frames)
 
-    def for_trainee(self) -> "Highlights":
+    def for_trainee(self) -> Highlights:
         """Where the score is withheld, so are the impacts; and for another task, all the rest."""
         if not self.score.withheld:
             return self

@@ -184,7 +184,7 @@ class SkillModel:
         return json.dumps(vars(self))
 
     @classmethod
-    def from_json(cls, text: str) -> "SkillModel":
+    def from_json(cls, text: str) -> SkillModel:
         return cls(**json.loads(text))
 
 

@@ -33,7 +33,7 @@ def tabulate_signal(model: SkillModel, signal: Signal) -> pd.DataFrame:
     return table.assign(channels=[tuple(signal.channels)], problem=problem)
 
 
-def score_video(model: SkillModel, detectors: list[str], analysis: "Analysis") -> pd.Series:
+def score_video(model: SkillModel, detectors: list[str], analysis: Analysis) -> pd.Series:
     """A row of `SkillModel.score`. `detectors` made the boxes that the model learnt from."""
     if analysis.rate_hz != DEFAULT_RATE_HZ:
         reason = f"the model's features are taken at {DEFAULT_RATE_HZ:g} Hz"

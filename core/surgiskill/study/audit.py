@@ -56,7 +56,7 @@ def act_as(via: str, person_id: int | None = None) -> None:
 
 
 def record(
-    study: "Study",
+    study: Study,
     action: str,
     what: str = "",
     *,
@@ -72,14 +72,14 @@ def record(
 
 
 def record_export(
-    study: "Study", what: str, *, names: bool, recordings: Iterable[int | None] = (None,)
+    study: Study, what: str, *, names: bool, recordings: Iterable[int | None] = (None,)
 ) -> None:
     """With an entry for each recording."""
     what = f"{what}, with {'real names' if names else 'pseudonyms'}"
     _add(study, EXPORT, [_entry(EXPORT, what, None, each, None) for each in recordings])
 
 
-def _add(study: "Study", action: str, entries: list[list]) -> None:
+def _add(study: Study, action: str, entries: list[list]) -> None:
     try:
         if action != VIEW or not study.row(_SEEN, *entries):
             with study.write() as db:
@@ -90,7 +90,7 @@ def _add(study: "Study", action: str, entries: list[list]) -> None:
 
 
 def record_in(
-    db: "Database",
+    db: Database,
     action: str,
     what: str,
     *,
@@ -114,7 +114,7 @@ def about(
 
 
 @contextmanager
-def noting_changes(db: "Database") -> Iterator[None]:
+def noting_changes(db: Database) -> Iterator[None]:
     """Log what the block changes, in its own transaction. SQLite itself says which tables."""
     changed, before = set[str](), db.conn.total_changes
 
@@ -144,5 +144,5 @@ def _entry(action: str, what: str, *ids: int | None) -> list:
 def _account() -> str:
     try:
         return getpass.getuser()
-    except (KeyError, OSError):  # a container can run under a number with no name
+    except KeyError, OSError:  # a container can run under a number with no name
         return "unknown"

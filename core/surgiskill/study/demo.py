@@ -26,7 +26,8 @@ from surgiskill.study.store import Study
 from surgiskill.study.trainees.examples import release_example
 from surgiskill.study.trainees.releases import release_ratings
 
-SKILLS = [2.3, 2.1, 2.9, 1.8, 3.5, 3.9, 4.3, 4.7]  # one for each simulated surgeon
+# Each simulated surgeon's. Pages open on A, and the weakest clip of all may get no score.
+SKILLS = {"D": 1.8, "B": 2.0, "C": 2.7, "A": 3.1, "E": 3.5, "F": 3.9, "G": 4.3, "H": 4.7}
 CLIPS_EACH = 4
 GAIN = 0.2  # in skill, from one clip to a surgeon's next
 BIASES = [-0.4, 0, 0.1, 0.3]  # one for each simulated rater
@@ -59,8 +60,8 @@ def _build(study: Study, progress: Progress) -> None:
     for number in range(len(SKILLS) * CLIPS_EACH):
         progress(0.6 * number / (len(SKILLS) * CLIPS_EACH))
         person, turn = divmod(number, CLIPS_EACH)
-        letter = chr(ord("A") + person)
-        usual = SKILLS[person] + GAIN * (turn - (CLIPS_EACH - 1) / 2)
+        letter = list(SKILLS)[person]
+        usual = SKILLS[letter] + GAIN * (turn - (CLIPS_EACH - 1) / 2)
         name, skill = f"sim_{letter}{turn + 1}", np.clip(rng.normal(usual, 0.25), 1, 5)
         render_clip(files / f"{name}.mp4", path := simulate_path(skill, rng), rng)
         write_csv(sense_path(path, FPS, rng), files / f"{name}.csv")
@@ -71,7 +72,7 @@ def _build(study: Study, progress: Progress) -> None:
                 "signals": f"{name}.csv",
                 "gestures": f"{name}_gestures.csv",
                 "offset_s": 0,
-                "level": "trainee" if SKILLS[person] < 3.3 else "consultant",
+                "level": "trainee" if SKILLS[letter] < 3.3 else "consultant",
                 "task": "clip_application",
                 "surgeon": f"simulated {letter}",
                 "operation": f"{letter}{turn // 2 + 1}",
@@ -79,7 +80,7 @@ def _build(study: Study, progress: Progress) -> None:
         )
         if turn < CLIPS_EACH - 1 or person % 2:  # a few stay unrated, for the model to score
             rated[name] = skill
-    write_csv(pd.DataFrame(manifest), files / "manifest.csv")
+    write_csv(pd.DataFrame(manifest).sort_values("file"), files / "manifest.csv")
     import_path(study, files / "manifest.csv")
     for recording_id in list_masks(study).index:  # their one caption says that they are simulated
         clear_mask(study, recording_id)

@@ -49,7 +49,7 @@ class Recording:
     sha256: str
     bytes: int
     modified_ns: int
-    parts: tuple["Recording", ...] = ()
+    parts: tuple[Recording, ...] = ()
     has_pictures: bool = True
 
     def check_file(self) -> None:

@@ -5,19 +5,17 @@ import functools
 import threading
 from collections import OrderedDict
 from collections.abc import Callable, Hashable
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 from surgiskill.study import audit
 from surgiskill.study.store import Study
 
-Result = TypeVar("Result")
-Reader = TypeVar("Reader", bound=Callable)
 _MAX_KEPT = 256
 _kept: OrderedDict[Hashable, Any] = OrderedDict()
 _lock = threading.Lock()
 
 
-def remember(
+def remember[Result](
     study: Study, key: Hashable, make: Callable[[], Result], *, stamp: Hashable = None
 ) -> Result:
     """What `make` gave for this key and stamp before, or else gives now. Errors are not kept."""
@@ -34,7 +32,7 @@ def remember(
     return made
 
 
-def until_changed(read: Reader) -> Reader:
+def until_changed[Reader: Callable](read: Reader) -> Reader:
     """For a reader of all clips, which pages call on each run. One for `only` some is not kept."""
 
     @functools.wraps(read)

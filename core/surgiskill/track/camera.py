@@ -24,7 +24,7 @@ class Move(NamedTuple):
     def __call__(self, points: np.ndarray) -> np.ndarray:
         return self.turn * points + self.shift
 
-    def then(self, other: "Move") -> "Move":
+    def then(self, other: Move) -> Move:
         return Move(other.turn * self.turn, other.turn * self.shift + other.shift)
 
     def undo(self, picture: np.ndarray) -> np.ndarray:

@@ -59,7 +59,7 @@ def _sight(
         boxes["score"].clip(0.01, 1),
         boxes["covered"],
     ]
-    return list(map(Sighting, *(column.tolist() for column in columns)))
+    return list(map(Sighting, *(column.tolist() for column in columns), strict=True))
 
 
 class _Linker:

@@ -158,7 +158,7 @@ def read_pictures(
 
 def _read_file(
     video: Video, timeline: Timeline, wanted: set[int]
-) -> Generator[tuple[int, av.VideoFrame], None, None]:
+) -> Generator[tuple[int, av.VideoFrame]]:
     if not wanted:
         return
     read, last = _read_by_index if timeline.indexed else _read_by_count, max(wanted)

@@ -41,7 +41,7 @@ class Video:
     height: int
     quarter_turns: int  # anticlockwise, from stored to displayed
     interlaced: bool
-    parts: tuple["Video", ...] = ()
+    parts: tuple[Video, ...] = ()
 
 
 @contextmanager
@@ -132,5 +132,5 @@ def decode_packet(packet: av.Packet) -> list[av.VideoFrame]:
     """The pictures that a packet completes. A damaged packet completes none."""
     try:
         return packet.decode()
-    except (av.InvalidDataError, av.error.PermissionError):  # some decoders just return -1
+    except av.InvalidDataError, av.error.PermissionError:  # some decoders just return -1
         return []

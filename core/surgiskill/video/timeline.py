@@ -30,7 +30,7 @@ class Timeline:
     origin_s: float
     indexed: bool
     seekable: bool = True
-    parts: tuple["Timeline", ...] = ()
+    parts: tuple[Timeline, ...] = ()
 
     @property
     def duration_s(self) -> float:

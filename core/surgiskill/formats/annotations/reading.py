@@ -30,7 +30,7 @@ def number(value: Any, place: str, name: str) -> float:
     try:
         if abs(found := float(value)) <= _LARGEST:
             return found
-    except (OverflowError, TypeError, ValueError):
+    except OverflowError, TypeError, ValueError:
         pass
     cause = "is missing" if value in (None, "") else f"{str(value)[:60]!r} is not a usable number"
     raise InputError(f"{place}: {name} {cause}.")

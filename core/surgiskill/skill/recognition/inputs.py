@@ -23,7 +23,7 @@ class Layout:
     spreads: list[float]
 
     @classmethod
-    def fit(cls, signals: list[Signal], channels: list[str], hz: float) -> "Layout":
+    def fit(cls, signals: list[Signal], channels: list[str], hz: float) -> Layout:
         series = [_series(signal, channels, hz) for signal in signals]
         means = np.median([each.mean(axis=0) for each in series], axis=0)
         spreads = np.median([each.std(axis=0) for each in series], axis=0)

@@ -41,7 +41,7 @@ def find_in_use(study: Study) -> int:
     return row["id"] if row else STARTER_ID
 
 
-def get_detector(study: Study, detector_id: int | None = None) -> "Detector":
+def get_detector(study: Study, detector_id: int | None = None) -> "Detector":  # noqa: UP037
     """The one in use, or another version."""
     detector_id = find_in_use(study) if detector_id is None else detector_id
     if detector_id != STARTER_ID and not get_run(study, detector_id)["version"]:
@@ -86,7 +86,7 @@ def remove_detector(study: Study, detector_id: int) -> None:
     remove(model_path(study, detector_id).parent)
 
 
-def finish(db: Database, detector_id: int, detector: "Detector", report: dict | None) -> None:
+def finish(db: Database, detector_id: int, detector: Detector, report: dict | None) -> None:
     store_labels(db, INSTRUMENT, detector.labels)  # so that its proposals can be accepted
     db.execute(
         "update detectors set version = ?, report = ? where id = ?",
@@ -108,7 +108,7 @@ def model_path(study: Study, detector_id: int) -> Path:
 
 
 @functools.lru_cache(3)
-def _load(path: Path) -> "Detector":
+def _load(path: Path) -> Detector:
     from surgiskill.detect.detector import Detector  # most pages never detect
 
     return Detector(path)

@@ -62,7 +62,7 @@ class Imported:
         if names := [part.video.path.name for part in recording.parts]:
             self.joined.append(f"{recording.video.path.stem} is {' + '.join(names)}.")
 
-    def __add__(self, other: "Imported") -> "Imported":
+    def __add__(self, other: Imported) -> Imported:
         return Imported(*(a + b for a, b in zip(astuple(self), astuple(other), strict=True)))
 
     def __str__(self) -> str:

@@ -31,7 +31,7 @@ if TYPE_CHECKING:
 MAX_LABEL = 40
 
 
-def store_analysis(study: Study, clip_id: int, analysis: "Analysis") -> bool:
+def store_analysis(study: Study, clip_id: int, analysis: Analysis) -> bool:
     """Keep an analysis of a clip. Says False if it has one by the same maker, at the same rate."""
     key = [analysis.made_by, analysis.rate_hz, clip_id]
     with study.write() as db:

@@ -60,7 +60,7 @@ def analyze_clips(
     table, result = table[is_new | table.index.isin(list_outdated(study))], Analysed()
     detector = get_detector(study) if table["has_video"].any() else None
 
-    def keep(clip_id: int, analysis: "Analysis") -> None:
+    def keep(clip_id: int, analysis: Analysis) -> None:
         if store_analysis(study, clip_id, analysis):
             result.clips += 1
             box_table(study, list_clips(study, only=clip_id))  # now, so that no page waits for it

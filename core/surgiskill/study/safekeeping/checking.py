@@ -187,7 +187,7 @@ def _is_whole_video(path: Path) -> bool:
             return 0 < file.streams.video[0].frames == sum(packets)
     except FileNotFoundError:
         return True
-    except (av.FFmpegError, IndexError):
+    except av.FFmpegError, IndexError:
         return False
 
 

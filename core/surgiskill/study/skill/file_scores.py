@@ -65,7 +65,7 @@ def score_signal(
 
 
 def score_video_file(
-    analysis: "Analysis", task: str | None = None, study: Study | None = None
+    analysis: Analysis, task: str | None = None, study: Study | None = None
 ) -> list[Score]:
     """A video's score from a study's newest model of video, or each from the starters."""
     stored = get_model(study, task, source=VIDEO) if study else None
@@ -87,7 +87,7 @@ def score_video_file(
     return note_seen(scores, is_seen=any(map(starter.knows, digests)))
 
 
-def score_analysis(study: Study | None, analysis: "Analysis", task: str | None = None) -> Score:
+def score_analysis(study: Study | None, analysis: "Analysis", task: str | None = None) -> Score:  # noqa: UP037
     """The overall score of a video file. With no study, it is a starter's."""
     return score_video_file(analysis, task, study)[0]
 

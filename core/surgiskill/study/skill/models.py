@@ -147,9 +147,13 @@ def find_folds(study: Study, stored: StoredModel, clips: pd.DataFrame) -> pd.Ser
         return next((number for number, left_out in folds.items() if own <= left_out), NO_FOLD)
 
     def find(*values: object) -> int:
-        return next((each for each in map(find_by, LINKS, values) if each is not None), UNSEEN)
+        return next(
+            (each for each in map(find_by, LINKS, values, strict=True) if each is not None), UNSEEN
+        )
 
-    return pd.Series(map(find, *(clips[name].tolist() for name in LINKS)), clips.index, int)
+    return pd.Series(
+        map(find, *(clips[name].tolist() for name in LINKS), strict=True), clips.index, int
+    )
 
 
 def get_fold(study: Study, fold_id: int) -> SkillModel:

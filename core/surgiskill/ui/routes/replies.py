@@ -72,12 +72,12 @@ async def apply_edits(request: Request, apply: Callable[[dict], dict | None]) ->
             return apply(edit) or {}
         except InputError as error:
             return {"error": str(error).encode(errors="replace").decode()}  # half a character
-        except (AttributeError, LookupError, OverflowError, TypeError, ValueError):
+        except AttributeError, LookupError, OverflowError, TypeError, ValueError:
             return {"error": "The edit was not understood."}
 
     try:
         edits = await request.json()
-    except (RecursionError, ValueError):
+    except RecursionError, ValueError:
         edits = None
     if not isinstance(edits, list):
         raise HTTPException(400, "Send a list of edits.")

@@ -12,6 +12,7 @@ from scipy.fft import dct
 from surgiskill import Signal
 from surgiskill.features.boxes import measure_boxes, name_measures
 from surgiskill.features.channels import COURSE, MEASURES, STATISTICS, measure_channels
+from surgiskill.skill.data import Rated
 from surgiskill.skill.ensemble import weigh_habits
 from surgiskill.skill.fit import fit_best
 from surgiskill.skill.model import NO_BETTER
@@ -161,7 +162,9 @@ def test_shuffled_ratings_give_no_scores():
     scores = replace(models[0], beats_constant=False).score(clips)
     assert scores["score"].isna().all() and set(scores["cause"]) == {"no_better"}
     for kind in ("best", "duration"):
-        rows = validate(shuffled[0], kind, SCALE, scheme="monte-carlo")
+        rows = validate(
+            Rated("t", "score", SCALE, "kinematics", kind, [], shuffled[0]), "monte-carlo"
+        )
         assert rows["predicted"].notna().all() and (rows["withheld"] == NO_BETTER).mean() > 0.8
 
 

@@ -17,15 +17,7 @@ def compute_results(tables: Tables, settings: dict, progress: Progress = no_prog
     predictions, metrics = [], []
     for (analysis, scheme), part in each_with_progress(runs, progress):
         rated = rebuild(tables, analysis)
-        rows = validate(
-            rated.clips,
-            rated.model,
-            rated.scale,
-            scheme=scheme,
-            instruments=rated.instruments,
-            others=rated.others,
-            progress=part,
-        )
+        rows = validate(rated, scheme, progress=part)
         key = dict(zip(ANALYSIS, (rated.task, rated.target, rated.source, scheme), strict=True))
         predictions.append(_lead_with(key | {"model": rated.model}, rows))
         metrics.append(_lead_with(key, summarise(rows, rated.model, rated.scale)))

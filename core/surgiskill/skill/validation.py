@@ -3,7 +3,8 @@
 import math
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
-from typing import Any, NamedTuple
+from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -19,6 +20,7 @@ from surgiskill.skill.data import (
     MIN_GROUPS,
     SCHEMES,
     SEED,
+    Rated,
     find_groups,
 )
 from surgiskill.skill.fit import fit_best, fit_regression
@@ -179,20 +181,23 @@ def _predict_best(
 
 
 def validate(
-    clips: pd.DataFrame, kind: str, scale: Sequence[float] | None, **options: Any
+    rated: Rated, scheme: str, *, split_clips: bool = False, progress: Progress = no_progress
 ) -> pd.DataFrame:
     """`cross_validate`, with every clip withheld if the model is no use on a new surgeon.
 
     `best` judges that within each fold. Other models are judged once, by leaving surgeons out.
     """
-    predictions = held_out = cross_validate(clips, kind, scale, **options)
+    clips, kind, scale = rated.clips, rated.model, rated.scale
+    run = partial(cross_validate, clips, kind, scale, instruments=rated.instruments)
+    predictions = held_out = run(
+        scheme=scheme, others=rated.others, split_clips=split_clips, progress=progress
+    )
     if kind == "best" or scale is None:
         return predictions
-    if options.get("scheme") != "louo" or options.get("split_clips"):
+    if scheme != "louo" or split_clips:
         if len(set(find_groups(clips))) < MIN_GROUPS:
             return predictions.fillna({"withheld": TOO_FEW})
-        named = options.get("instruments", ())
-        held_out = cross_validate(clips, kind, scale, scheme="louo", instruments=named)
+        held_out = run(scheme="louo")
     if beats_constant(held_out[held_out["withheld"].isna()]):
         return predictions
     return predictions.fillna({"withheld": NO_BETTER})

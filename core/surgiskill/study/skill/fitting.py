@@ -72,14 +72,7 @@ def evaluate(
     """Validate a model on the task's rated clips, measuring those that still need it."""
     rated = get_rated(study, task, model, target, source, instruments, part_of(progress, 0, 0.7))
     predictions = validate(
-        rated.clips,
-        rated.model,
-        rated.scale,
-        scheme=scheme,
-        instruments=rated.instruments,
-        others=rated.others,
-        split_clips=split_clips,
-        progress=part_of(progress, 0.7, 1),
+        rated, scheme, split_clips=split_clips, progress=part_of(progress, 0.7, 1)
     )
     return _sum_up(rated, predictions, scheme, split_clips=split_clips)
 

@@ -17,9 +17,7 @@ class Side extends Player {
       this.video.src = data.video;
       this.ready = this.load(data.frames);
     } else {
-      this.video.duration = data.count / data.hz;
-      const times = Array.from({ length: data.count + 1 }, (_, i) => i / data.hz);
-      this.setFrames({ width: 16, height: 9, first: 0, times });
+      this.setSamples(data.count, data.hz);
       new ResizeObserver(() => this.draw()).observe(this.root);
     }
   }

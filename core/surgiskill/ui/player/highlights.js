@@ -31,9 +31,7 @@ class HighlightPlayer extends Player {
     if (data.video && !before) {
       this.load(data.frames);
     } else if (!before) {
-      const times = Array.from({ length: data.count + 1 }, (_, i) => (data.first + i) / data.hz);
-      this.video.duration = data.count / data.hz;
-      this.setFrames({ width: 16, height: 9, first: data.first, times });
+      this.setSamples(data.count, data.hz, data.first);
     }
     const button = (time_s, ...content) => {
       const onclick = () => {
@@ -54,10 +52,6 @@ class HighlightPlayer extends Player {
       ...(data.gestures.some(({ is_predicted }) => is_predicted) ? [make("li", { className: "predicted" }, "striped: predicted, and not confirmed")] : []),
     );
     this.drawAll();
-  }
-
-  seekTime(time) {
-    if (this.info) this.seek(floorIndex(this.info.times, time));
   }
 
   x(time) {
@@ -81,9 +75,9 @@ class HighlightPlayer extends Player {
       if (pen.measureText(name).width < size) pen.fillText(name, left + size / 2, bottom + BAND / 2 + 1);
     }
     Object.assign(pen, { fillStyle: ink, strokeStyle: ink, lineWidth: 1.5, lineJoin: "round" });
-    const step = [1, 2, 5, 10, 20, 30, 60, 120, 300, 600, 1800, 3600].find((s) => this.x(s) - this.x(0) > 70) ?? 7200;
+    const step = tickStep((time) => this.x(time));
     for (let time = Math.max(0, Math.ceil(data.start_s / step) * step); this.x(time) < width - 14; time += step) {
-      pen.fillText(clock(time).slice(0, -3), this.x(time), height - 8);
+      pen.fillText(minutes(time), this.x(time), height - 8);
     }
     this.draw();
     if (!data.impacts.length) return;

@@ -9,9 +9,6 @@ const ROW = 18; // the height of a lane, of the title and of the axis
 const LEAD_S = 1; // played before and after a proposal
 const AROUND_S = 15; // shown either side of it
 const NEW_S = 15; // the paper's mean clip application
-const STEPS_S = [1, 2, 5, 10, 20, 30, 60, 120, 300, 600, 1800, 3600, 7200, 21600];
-
-const minutes = (seconds) => clock(Math.round(seconds)).slice(0, -3);
 
 // Rows of spans between two times. It is drawn once; only the cursor moves with each frame.
 class Lanes {
@@ -55,7 +52,7 @@ class Lanes {
       }
     });
     Object.assign(pen, { fillStyle: ink, globalAlpha: 1, textAlign: "center" });
-    const step = STEPS_S.find((each) => this.x(each) - this.x(0) > 60) ?? STEPS_S.at(-1);
+    const step = tickStep((time) => this.x(time));
     for (let time = Math.ceil(span[0] / step) * step; time <= span[1]; time += step) {
       if (this.x(time) < width - 18) pen.fillText(minutes(time), this.x(time), height - ROW / 2);
     }
@@ -105,7 +102,6 @@ class OperationPlayer extends Player {
     this.proposals = info.proposals;
     for (const edit of this.outbox.edits) this.apply(edit);
     this.current = this.proposals.find((each) => each.key === key);
-    if (!this.data.video) this.video.duration = info.times.at(-1);
     super.setFrames(info);
     if (isFirst) {
       this.select(this.proposals.find(({ state }) => state === "open") ?? this.proposals[0]);
@@ -207,10 +203,6 @@ class OperationPlayer extends Player {
   replay() {
     this.seekTime(this.spanOf(this.current)[0] - LEAD_S);
     this.replaying = true;
-  }
-
-  seekTime(time) {
-    if (this.info) this.seek(floorIndex(this.info.times, time));
   }
 
   seek(index) {

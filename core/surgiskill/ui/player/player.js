@@ -1,4 +1,5 @@
 const SETTLE_MS = 250;
+const LABEL_STEPS_S = [1, 2, 5, 10, 20, 30, 60, 120, 300, 600, 1800, 3600, 7200, 21600];
 
 // The last index whose value is at most `value`, or 0.
 function floorIndex(sorted, value) {
@@ -15,6 +16,11 @@ function clock(seconds) {
   const hundredths = Math.round(seconds * 100);
   return `${Math.floor(hundredths / 6000)}:${((hundredths % 6000) / 100).toFixed(2).padStart(5, "0")}`;
 }
+
+const minutes = (seconds) => clock(Math.round(seconds)).slice(0, -3);
+
+// The seconds between the labels of a time axis, on which `x` gives a time's place in pixels.
+const tickStep = (x) => LABEL_STEPS_S.find((step) => x(step) - x(0) > 65) ?? LABEL_STEPS_S.at(-1);
 
 function make(tag, properties, ...children) {
   const element = Object.assign(document.createElement(tag), properties);
@@ -95,10 +101,16 @@ class Player {
 
   setFrames(info) {
     this.info = info;
+    if (!(this.video instanceof HTMLVideoElement)) this.video.duration = info.times.at(-1) - info.times[0];
     this.last = info.times.length - 2;
     this.find(".seek").max = this.last;
     this.root.style.setProperty("--aspect", info.width / info.height);
     this.draw();
+  }
+
+  // For a signal with no video.
+  setSamples(count, hz, first = 0) {
+    this.setFrames({ width: 16, height: 9, first, times: Array.from({ length: count + 1 }, (_, i) => (first + i) / hz) });
   }
 
   // A copy that is made again has a new address.
@@ -137,6 +149,10 @@ class Player {
     index = Math.max(0, Math.min(this.last, index));
     this.wanted = this.video.paused ? index : null;
     this.video.currentTime = (times[index] + times[index + 1]) / 2 - times[0];
+  }
+
+  seekTime(time) {
+    if (this.info) this.seek(floorIndex(this.info.times, time));
   }
 
   keys({ shiftKey }) {

@@ -214,7 +214,7 @@ class RatingForm {
 
   drawComment(comment) {
     const { answer } = this.clip;
-    const jump = () => this.player.seek(floorIndex(this.player.info.times, comment.time_s));
+    const jump = () => this.player.seekTime(comment.time_s);
     const remove = () => {
       answer.comments = answer.comments.filter((other) => other !== comment);
       this.save({ undo: true });

@@ -37,11 +37,6 @@ class TrackPlayer extends Player {
     this.draw();
   }
 
-  setFrames(info) {
-    if (!this.data.video) this.video.duration = info.times.at(-1) - info.times[0];
-    super.setFrames(info);
-  }
-
   mark(side) {
     const { index } = this;
     this.marks = { ...this.marks, [side]: this.info.times[side === "end" ? index + 1 : index] };

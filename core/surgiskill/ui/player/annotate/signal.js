@@ -7,7 +7,6 @@ class SignalPlayer extends Player {
 
   setFrames({ first, count, hz, paths, curves }) {
     Object.assign(this, { paths, curves });
-    this.video.duration = count / hz;
     super.setFrames({ width: 16, height: 9, first, times: Array.from({ length: count + 1 }, (_, i) => (first + i) / hz) });
   }
 

@@ -3,7 +3,7 @@
     python benchmarks/analyze.py [VIDEO]
 
 VIDEO, or else a simulated clip, is looped and encoded to two minutes of 720p H.264 at 30 fps.
-The easier file is also looped to an hour. The figures of detector_speed.py come first.
+`--hour` also loops the easier file to an hour. The figures of detector_speed.py come first.
 Needs `ffmpeg` on PATH and `make install`.
 """
 
@@ -58,7 +58,7 @@ def simulated_clip(path):
     return path
 
 
-def main(source, folder, repeats):
+def main(source, folder, repeats, hour):
     print(f"Source: {source.name if source else 'simulated'}; {os.cpu_count()} cores", flush=True)
     source = source or simulated_clip(folder / "source.mp4")
     subprocess.run([sys.executable, Path(__file__).with_name("detector_speed.py")], check=True)
@@ -81,7 +81,7 @@ def main(source, folder, repeats):
         print(f"  analyze: {analyze_s:.2f} s, {peak_mb:.0f} MB")
         print(f"  {rcnn_s * SAMPLES / analyze_s:.0f} times faster than Faster R-CNN")
         print(f"  {analyze_s / decode_s:.2f} times ffmpeg's decoding ({decode_s:.2f} s)")
-        if not options:
+        if hour and not options:
             run(
                 *FFMPEG,
                 "-y",
@@ -102,6 +102,7 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("video", type=Path, nargs="?")
     parser.add_argument("--repeats", type=int, default=5)
+    parser.add_argument("--hour", action="store_true")
     arguments = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
-        main(arguments.video, Path(scratch), arguments.repeats)
+        main(arguments.video, Path(scratch), arguments.repeats, arguments.hour)

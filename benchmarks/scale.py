@@ -30,6 +30,7 @@ from pages import time_pages, time_rating
 from playwright.sync_api import sync_playwright
 
 import surgiskill as sk
+from surgiskill.study import remembering
 from surgiskill.study.clips import get_clip
 
 sys.path.append(str(Path(__file__).parents[1] / "tests"))
@@ -135,6 +136,7 @@ def time_functions(study, is_wanted):
     times = {}
     for name, call in list_calls(study).items():
         if is_wanted(name):
+            remembering._kept.clear()  # or a call would gain from those before it
             start, used = time.perf_counter(), time.process_time()
             call()
             times[name] = [(time.perf_counter() - start, time.process_time() - used)]

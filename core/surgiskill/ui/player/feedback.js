@@ -1,5 +1,5 @@
 export default function ({ parentElement, data }) {
-  const root = parentElement.querySelector("main");
+  const root = parentElement.querySelector(".shown");
   root.feedback ??= new Feedback(root, data);
   return () => root.feedback.pause();
 }

@@ -31,7 +31,7 @@ def play_feedback(study: Study, feedback: Feedback) -> None:
     # All sessions share what is registered here, so whatever is personal goes in `data`.
     component = st.components.v2.component(
         "surgiskill_feedback",
-        html="<main></main>",
+        html='<div class="shown"></div>',
         css=_read("player.css", str(STYLE), "feedback.css"),
         js=_read("player.js", "clock.js", "paths.js", "feedback.js"),
     )

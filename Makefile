@@ -3,9 +3,6 @@ BIN := .venv/bin
 # pip compiles on one core, and not the project itself. Some packages ship files that are not Python 3.
 COMPILE := $(BIN)/python -W ignore -m compileall -qq -j 0 -x '/tests/' .venv/lib core || true
 
-# pip, apt and mypy each use one core.
-MAKEFLAGS += --jobs=2
-
 .PHONY: run install test lint pytest browser system
 
 run: .venv/app-installed
@@ -13,7 +10,9 @@ run: .venv/app-installed
 
 install: .venv/all-installed
 
-test: system lint pytest
+# pip, apt and mypy each use one core.
+test:
+	$(MAKE) --jobs=2 system lint pytest
 
 lint: install
 	$(BIN)/ruff check .

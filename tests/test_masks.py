@@ -18,7 +18,7 @@ from browsing import clip_on_screen, drag, go, point, press, serving, wait_for
 from making import dump, make_video, number_of, read_video, scene, write
 from surgiskill import InputError, create_round, import_path, invite
 from surgiskill.hiding import Seen, draw_mask
-from surgiskill.study import copies
+from surgiskill.study import copies, jobs
 from surgiskill.study.clips import get_clip
 from surgiskill.study.exchange.exporting import export_path
 from surgiskill.study.privacy import masks
@@ -30,6 +30,7 @@ from surgiskill.study.privacy.mask_review import (
     mask_version,
     reset_mask,
 )
+from surgiskill.study.worker import run_next
 from surgiskill.video.covers import Covers, make_mask
 from surgiskill.video.decode import read_timeline
 from surgiskill.video.playback import write_playback
@@ -279,6 +280,16 @@ def test_stills_exports_and_overlays_are_masked(study, tmp_path):
     assert stored.exists()
     surgiskill.confirm_mask(study, "case", get_mask(study, "case").assign(y1=0))
     assert not stored.exists()
+
+
+def test_searching_all_recordings_goes_on_past_one_that_is_gone(study, video, tmp_path):
+    gone = make_video(tmp_path / "a_gone.mp4", frames=10)
+    import_path(study, [gone, video])
+    gone.unlink()
+    jobs.submit(study, "masks", "Searching")
+    assert run_next(study, ["masks"])
+    assert list_masks(study)["searched"].tolist() == [0, 1]
+    assert "a_gone.mp4: has moved or gone" in jobs.last_job(study, "masks").message
 
 
 def test_correcting_a_mask_from_the_command_line(study, video, tmp_path, cli):

@@ -42,6 +42,7 @@ TRIALS = {
     "resnet18": (None, replace(BASE, backbone="resnet18.a1_in1k")),
     "teacher": (None, replace(TEACHER, epochs=6, crops=None, batch=16, variation=Variation())),
     "taught": ("teacher", replace(SHORT, imitate=0.7, imitate_features=2)),
+    "answers": ("teacher", replace(SHORT, epochs=5, imitate=0.7)),
 }
 
 
